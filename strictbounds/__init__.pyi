@@ -1,0 +1,12 @@
+from ._model.compression import ReducedData as ReducedData
+from ._model.constraints import Constraints as Constraints
+from ._model.errors import InputError as InputError
+from ._model.errors import ModelMisfitWarning as ModelMisfitWarning
+from ._model.errors import StrictBoundsError as StrictBoundsError
+from ._model.linear_model import LinearModel as LinearModel
+from ._model.problem import Problem as Problem
+from ._model.results import Guarantee as Guarantee
+from ._model.results import IntervalResult as IntervalResult
+from ._model.results import Status as Status
+from ._solvers.base import Solver as Solver
+from ._solvers.optimal_estimation import OptimalEstimation as OptimalEstimation

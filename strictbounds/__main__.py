@@ -1,0 +1,5 @@
+"""``python -m strictbounds``."""
+
+from ._cli.main import main
+
+raise SystemExit(main())

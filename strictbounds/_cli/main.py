@@ -1,0 +1,76 @@
+"""The entry point. A command's module is imported only when that command runs, so help is instant.
+
+Each module has ``add_arguments(parser)`` and ``run(arguments) -> ExitCode``.
+"""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from enum import IntEnum
+
+from .._model.errors import StrictBoundsError
+
+COMMANDS = {
+    "solve": "intervals for a problem file, or for a stack of soundings",
+    "explain": "why an interval is so wide, and what would shorten it",
+    "coverage": "how often each method's interval holds the truth",
+    "mixture": "fit or apply a Gaussian-mixture model of truth given retrieval",
+    "demo": "a small coverage study on a synthetic OCO-2 scene",
+}
+
+
+class ExitCode(IntEnum):
+    """What the shell sees."""
+
+    SUCCESS = 0
+    PARTIAL_FAILURE = 1  # the run finished, but some results failed
+    BAD_USAGE = 2  # bad arguments or unusable input
+    INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="strictbounds",
+        description="Honest confidence intervals for constrained linear inverse problems.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if words[:1] == [name]:
+            module = importlib.import_module(f".{name}", __package__)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words)
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(version("strictbounds"))
+        return ExitCode.SUCCESS
+    if "run" not in arguments:
+        parser.error("choose a command: " + ", ".join(COMMANDS))
+    return _run(arguments)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    logger, handler = logging.getLogger("strictbounds"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        return arguments.run(arguments)
+    except BrokenPipeError:  # as under `| head`; stop Python from flushing again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitCode.SUCCESS
+    except (StrictBoundsError, OSError) as error:
+        print(f"strictbounds: error: {error}", file=sys.stderr)
+        return ExitCode.BAD_USAGE
+    except KeyboardInterrupt:
+        print("strictbounds: interrupted", file=sys.stderr)
+        return ExitCode.INTERRUPTED
+    finally:
+        logger.removeHandler(handler)

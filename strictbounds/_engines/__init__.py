@@ -1,0 +1,1 @@
+"""Optimisers: preparation, the path and conic engines, and the verification they share."""

@@ -1,0 +1,1 @@
+"""The problem and its results: model, noise, constraints, errors."""

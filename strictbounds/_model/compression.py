@@ -1,0 +1,110 @@
+"""Sufficient statistics: n channels become rank(K) coordinates and one sum of squares."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack, qr
+
+from .arrays import EPSILON, Array, Mask
+from .covariance import Covariance
+
+CHUNK_ENTRIES = 1 << 16  # a chunk of y stays in the processor's cache
+CANCELLATION_LIMIT = 1e5  # ‖y‖² − ‖Q'y‖² may lose at most five digits
+
+
+@dataclass(frozen=True, eq=False)
+class ReducedData:
+    """Data without the channels: misfit(x) = ‖coordinates − Rx‖² + outside.
+
+    Under the model, coordinates ~ N(Rx, I) and, independently, outside ~ χ² with n − rank degrees of freedom.
+    A row of y with a missing value is NaN in both.
+    """
+
+    coordinates: Array  # (draws, rank)
+    outside: Array  # (draws,)
+
+
+def rank_revealing_qr(matrix: Array, noise: float) -> tuple[Array, Array, int]:
+    """Orthogonal Q, the first `rank` rows of Q'·matrix, and that rank. The other rows are below `noise`."""
+    if not matrix.size:
+        return np.eye(len(matrix)), np.zeros((0, matrix.shape[1])), 0
+    rotation, triangle, order = qr(matrix, pivoting=True, check_finite=False)
+    rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > noise))
+    return rotation, triangle[:rank, np.argsort(order)], rank
+
+
+def column_norms(matrix: Array) -> Array:
+    """The Euclidean norm of each column."""
+    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+
+
+class Compression:
+    """The whitened K as QR, where Q has `rank` orthonormal columns. Rank is judged on unit columns."""
+
+    def __init__(self, K: Array, noise: Covariance, offset: Array) -> None:
+        self._noise, self._offset = noise, offset
+        self._channels, self._size = len(K), min(K.shape)
+        white = np.asfortranarray(noise.whiten(K.T).T)
+        reflectors, self._blocks, _ = lapack.dgeqrt(min(self._size, 32), white, overwrite_a=True)
+        self._reflectors = reflectors[:, : self._size]
+        triangle = np.triu(reflectors[: self._size])
+        norms = column_norms(triangle)
+        self.rounding = 8 * EPSILON * np.sqrt(K.size + 64)  # the error in a unit column
+        unit = triangle / np.where(norms > 0, norms, 1.0)
+        self._rotation, self._unit_columns, self.rank = rank_revealing_qr(unit, self.rounding)
+        self.R: Array = self._unit_columns * norms
+
+    @cached_property
+    def Q(self) -> Array:
+        """(n, rank)."""
+        return self.expand(np.eye(self.rank)).T
+
+    def rank_of(self, columns: Mask) -> int:
+        """The rank of some columns of K."""
+        if self.rank == len(columns):
+            return int(columns.sum())
+        return rank_revealing_qr(self._unit_columns[:, columns], self.rounding)[2]
+
+    def expand(self, coordinates: Array) -> Array:
+        """Q times each row: (rows, rank) to whitened channels (rows, n)."""
+        padded = np.zeros((len(coordinates), self._channels))
+        padded[:, : self._size] = coordinates @ self._rotation[:, : self.rank].T
+        return self._reflect(padded, "N")
+
+    def reduce(self, y: Array) -> ReducedData:
+        """Reduce data of shape (draws, n)."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            coordinates, outside = self._by_differences(y) if len(y) > self.rank else self._exactly(y)
+            missing = ~np.isfinite(outside + np.einsum("ij,ij->i", coordinates, coordinates))
+        coordinates[missing] = outside[missing] = np.nan
+        return ReducedData(coordinates, outside)
+
+    def _reflect(self, rows: Array, transpose: str) -> Array:
+        if not len(rows):
+            return rows
+        return lapack.dgemqrt(self._reflectors, self._blocks, rows.T, trans=transpose, overwrite_c=True)[0].T
+
+    def _exactly(self, y: Array) -> tuple[Array, Array]:
+        turned = self._reflect(self._noise.whiten(y - self._offset), "T")
+        turned[:, : self._size] = turned[:, : self._size] @ self._rotation
+        return turned[:, : self.rank].copy(), column_norms(turned[:, self.rank :].T) ** 2
+
+    def _by_differences(self, y: Array) -> tuple[Array, Array]:
+        """Half the work of `_exactly`: Pythagoras, about the first row's fit so that little cancels."""
+        first = np.nan_to_num(self._exactly(y[:1])[0], posinf=0.0, neginf=0.0)
+        centre = self._offset + self._noise.colour(self.Q @ first[0])
+        coordinates, outside = np.empty((len(y), self.rank)), np.empty(len(y))
+        step = max(CHUNK_ENTRIES // self._channels, 16 if self._noise.root is None else 256)
+        for start in range(0, len(y), step):
+            rows = slice(start, start + step)
+            white = self._noise.whiten(y[rows] - centre)
+            inside, total = white @ self.Q, np.vecdot(white, white)
+            coordinates[rows], outside[rows] = (
+                inside + first,
+                np.maximum(total - np.vecdot(inside, inside), 0.0),
+            )
+            far = start + np.flatnonzero(~(total < CANCELLATION_LIMIT * np.maximum(outside[rows], 1.0)))
+            if len(far):
+                coordinates[far], outside[far] = self._exactly(y[far])
+        return coordinates, outside

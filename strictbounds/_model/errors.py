@@ -1,0 +1,13 @@
+"""Exceptions and warnings."""
+
+
+class StrictBoundsError(Exception):
+    """The root of every error that this package raises on purpose."""
+
+
+class InputError(StrictBoundsError, ValueError):
+    """An argument or a file cannot be used. The message names it and the cause."""
+
+
+class ModelMisfitWarning(UserWarning):
+    """No state in the constraint set explains the data, so no interval can be trusted."""

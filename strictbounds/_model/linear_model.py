@@ -1,0 +1,193 @@
+"""The statistical model."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, Labels, aligned, as_rows, as_vector, frozen, labels_of, require_finite
+from .compression import Compression
+from .constraints import as_constraints
+from .covariance import Covariance
+from .errors import InputError
+from .limits import MAX_STATES, check_size
+from .polyhedron import Polyhedron
+from .states import States, as_names
+
+
+class LinearModel:
+    """y = offset + Kx + ε with Gaussian ε, x in a polyhedron C, and the target θ = h'x.
+
+    A model keeps its own read-only copies of the arrays. Labelled (pandas, xarray) input is aligned by label.
+
+    Parameters
+    ----------
+    K : (n, p) array
+    h : (p,) or (k, p) array, or a mapping from state names to weights
+        One functional, or k of them.
+    noise_var, noise_std : float or (n,) array
+    noise_cov : (n, n) array
+        Give exactly one of the three.
+    constraints : Constraints, optional
+        By default x is unconstrained.
+    offset : float or (n,) array, optional
+    linearised_at : (x0, y0), optional
+        In place of `offset`, for y = y0 + K(x − x0) + ε, where y0 is the forward model at x0.
+    names : p strings, optional
+        The state elements. By default, the column labels of `K` or `h`.
+    functional_names : k strings, optional
+    units : str, optional
+        The units of θ, for tables and figures.
+    """
+
+    def __init__(
+        self,
+        K: Any,
+        h: Any,
+        *,
+        noise_var: Any = None,
+        noise_std: Any = None,
+        noise_cov: Any = None,
+        constraints: Any = None,
+        offset: Any = None,
+        linearised_at: tuple[Any, Any] | None = None,
+        names: Any = None,
+        functional_names: Any = None,
+        units: str = "",
+    ) -> None:
+        check_size("K", getattr(K, "shape", ()))
+        if names is None:
+            names = labels_of(K, -1) or labels_of(h, -1)
+        self.K = _as_jacobian(K, names)
+        self.n, self.p = self.K.shape
+        self.states = States(self.p, None if names is None else as_names(names, "names", self.p))
+        self.channel_labels = _distinct(labels_of(K, 0))
+        self.h = self._as_functionals(h)
+        self.H: Array = np.atleast_2d(self.h)  # always (k, p)
+        if functional_names is None and self.h.ndim == 2:
+            functional_names = labels_of(h, 0) or [f"h[{i}]" for i in range(len(self.H))]
+        default = "h'x" if functional_names is None else functional_names
+        self.functional_names = as_names(default, "functional_names", len(self.H))
+        self.units = str(units)
+        self.noise = self._as_noise(noise_var, noise_std, noise_cov)
+        self.offset = frozen(self._as_offset(offset, linearised_at))
+        self.constraints: Polyhedron = as_constraints(constraints).resolve(self.states)
+        self.constraints.require_consistent(self.states)
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The names of the state elements, if it has any."""
+        return self.states.names
+
+    @cached_property
+    def compression(self) -> Compression:
+        """The factorisation of K that every solver on this model shares."""
+        return Compression(self.K, self.noise, self.offset)
+
+    @property
+    def rank(self) -> int:
+        """The numerical rank of K, which does not depend on units."""
+        return self.compression.rank
+
+    @cached_property
+    def misfit_dof(self) -> int:
+        """The degrees of freedom that bound s²: n, less the rank of K on unconstrained elements."""
+        C = self.constraints
+        named = np.isfinite(C.lower) | np.isfinite(C.upper) | C.A.any(axis=0) | C.A_eq.any(axis=0)
+        return self.n - self.compression.rank_of(~named)
+
+    def as_states(self, x: Any, name: str = "x") -> Array:
+        """Check one state (p,) or a stack (rows, p)."""
+        return as_rows(x, name, self.p, self.names)
+
+    def as_data(self, y: Any) -> Array:
+        """Check data (n,) or (draws, n). A missing value is an error in one y, but passes in a batch."""
+        data = as_rows(y, "y", self.n, self.channel_labels, finite=False)
+        return require_finite(data, "y") if data.ndim == 1 else data
+
+    def predict(self, x: Any) -> Array:
+        """offset + Kx, for one state or a stack."""
+        return self.offset + self.as_states(x) @ self.K.T
+
+    def simulate(self, x: Any, draws: int | None = None, rng: Any = None) -> Array:
+        """Noisy data at `x`. With `draws`, a leading axis of that many repeats is added."""
+        mean = self.predict(x)
+        shape = mean.shape if draws is None else (draws, *mean.shape)
+        return mean + self.noise.colour(np.random.default_rng(rng).standard_normal(shape))
+
+    def replace(self, **changes: Any) -> "LinearModel":
+        """A new model with some of the constructor's arguments changed."""
+        arguments = {"K": self.K, "h": self.h, "constraints": self.constraints, "names": self.names}
+        kept: dict[str, Any] = {**arguments, "units": self.units}
+        if "h" not in changes:
+            kept["functional_names"] = self.functional_names
+        if "linearised_at" not in changes:
+            kept["offset"] = self.offset
+        same_noise = not changes.keys() & {"noise_var", "noise_std", "noise_cov"}
+        if same_noise:
+            kept["noise_std"] = self.noise.std
+        model = LinearModel(**kept | changes)
+        if same_noise:
+            model.noise = self.noise
+        if "K" not in changes:
+            model.channel_labels = self.channel_labels
+        return model
+
+    def with_measurement(self, target: Any, std: float) -> "LinearModel":
+        """This model with one more channel: an independent Gaussian measurement of a'x.
+
+        `target` is a state element, a mapping of elements to weights, or the vector a.
+        Append the measured value to y.
+        """
+        row = self.states.weights(target, "target")
+        spread = np.append(self.noise.std, Covariance.from_diagonal(std, "std", 1, None, squared=False).std)
+        model = self.replace(K=np.vstack([self.K, row]), offset=np.append(self.offset, 0.0), noise_std=spread)
+        if self.noise.root is not None:
+            root = np.pad(self.noise.root, (0, 1))
+            root[-1, -1] = 1.0
+            model.noise = Covariance(model.noise.std, frozen(root))
+        return model
+
+    def __repr__(self) -> str:
+        return f"LinearModel({self.n} channels, {self.p} states, {len(self.H)} functional(s))"
+
+    def _as_functionals(self, h: Any) -> Array:
+        weights = self.states.weights(h, "h") if isinstance(h, dict) else self.as_states(h, "h")
+        if not weights.size:
+            raise InputError("h must have at least one row")
+        return frozen(weights.copy())
+
+    def _as_noise(self, var: Any, std: Any, cov: Any) -> Covariance:
+        given = {"noise_var": var, "noise_std": std, "noise_cov": cov}
+        used = [name for name, value in given.items() if value is not None]
+        if len(used) != 1:
+            raise InputError(f"give exactly one of noise_var, noise_std and noise_cov; got {used or 'none'}")
+        if cov is not None:
+            return Covariance.from_matrix(cov, "noise_cov", self.n, self.channel_labels)
+        return Covariance.from_diagonal(given[used[0]], used[0], self.n, self.channel_labels, var is not None)
+
+    def _as_offset(self, offset: Any, linearised_at: tuple[Any, Any] | None) -> Array:
+        if linearised_at is None:
+            return as_vector(
+                0.0 if offset is None else offset, "offset", self.n, self.channel_labels, broadcast=True
+            )
+        if offset is not None or len(linearised_at) != 2:
+            raise InputError("linearised_at is the pair (x0, y0), and takes the place of offset")
+        x0 = as_vector(linearised_at[0], "x0 in linearised_at", self.p, self.names)
+        return as_vector(linearised_at[1], "y0 in linearised_at", self.n, self.channel_labels) - self.K @ x0
+
+
+def _as_jacobian(K: Any, names: Labels) -> Array:
+    matrix = aligned(K, "K", names)
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(f"K must be a matrix of shape (channels, states), but has shape {matrix.shape}")
+    if matrix.shape[1] > MAX_STATES:
+        raise InputError(
+            f"K has {matrix.shape[1]:,} columns, past the limit of {MAX_STATES:,} state elements"
+        )
+    return frozen(require_finite(matrix, "K").copy(order="F"))
+
+
+def _distinct(labels: Labels) -> Labels:
+    """Labels that repeat, such as band names, cannot align anything."""
+    return labels if labels is not None and len(set(labels)) == len(labels) else None

@@ -1,0 +1,31 @@
+"""A model together with its data and prior."""
+
+from dataclasses import dataclass
+
+from .arrays import Array
+from .linear_model import LinearModel
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What a problem file or a built-in data set holds.
+
+    Attributes
+    ----------
+    model : LinearModel
+    y : (n,) or (draws, n) array, or None
+    prior_mean : (p,) array, or None
+        Also the reference state of the default interval.
+    prior_cov : (p, p) array, or None
+    truth : (p,) array, or None
+        The state that generated `y`, where that is known.
+    id : str
+        The sounding's identifier, as text so that no digit is lost.
+    """
+
+    model: LinearModel
+    y: Array | None = None
+    prior_mean: Array | None = None
+    prior_cov: Array | None = None
+    truth: Array | None = None
+    id: str = ""

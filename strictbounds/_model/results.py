@@ -1,0 +1,154 @@
+"""What solvers return."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .fit import GoodnessOfFit
+from .table import Table, Tabular, format_ends, format_level, format_number
+
+MAX_PRINTED_ROWS = 20
+
+
+class Status(StrEnum):
+    """How an interval turned out. Members compare equal to their text."""
+
+    OK = "ok"  # both ends are finite and verified
+    UNBOUNDED = "unbounded"  # an end is infinite: neither data nor constraints limit it
+    EMPTY = "empty"  # no allowed state is consistent with the data; the ends are NaN
+    FAILED = "failed"  # the data had a missing value, or no engine could verify an end; the ends are NaN
+
+
+class Guarantee(StrEnum):
+    """What a solver promises about coverage. Members compare equal to their text."""
+
+    FINITE_SAMPLE = "finite-sample"  # proved, for every state in C
+    EMPIRICAL = "empirical"  # often near nominal, with known failures
+    BAYESIAN = "bayesian"  # on average over the prior, not at a fixed state
+    MODEL_BASED = "model-based"  # on average over simulated states, if the simulation is right
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """The proof of one end, and the state that attains it. Arrays have the result's shape and one more axis.
+
+    With ``A, b = model.constraints.inequalities()``, Σ the noise covariance, and sign = +1 for a lower end
+    and −1 for an upper one: c >= 0, K'w = sign·h + A'c, and
+    sign·end = w'(y − offset) − radius·sqrt(w'Σw) − b'c. Ends that are not finite have NaN here.
+    """
+
+    state: Array  # (..., p)
+    w: Array  # (..., n)
+    c: Array  # (..., rows of A)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IntervalResult(Tabular):
+    """Intervals of shape ``y.shape[:-1] + h.shape[:-1]``: scalars for one y and one h.
+
+    Attributes
+    ----------
+    lower, upper : float or array
+    status : str or array
+        "ok", "unbounded", "empty" or "failed".
+    guarantee : Guarantee
+    method : str
+    alpha : float
+    estimate : float or array, or None
+        The point estimate, for methods that have one.
+    radius : float or array, or None
+        For the strict-bounds methods, the whitened misfit ‖y − Kx‖ allowed, one for each draw.
+    lower_certificate, upper_certificate : Certificate or None
+        Filled by ``solve(y, certificates=True)``.
+    fallbacks : int
+        How many fits and ends the path engine left to a slower route.
+    reasons : mapping
+        Why each failed or empty draw is so, by its row in y.
+    notes : tuple of str
+    """
+
+    lower: Any
+    upper: Any
+    status: Any
+    guarantee: Guarantee
+    method: str
+    alpha: float
+    functional_names: tuple[str, ...] = ("h'x",)
+    units: str = ""
+    estimate: Any = None
+    radius: Any = None
+    lower_certificate: Certificate | None = None
+    upper_certificate: Certificate | None = None
+    fallbacks: int = 0
+    reasons: Mapping[int, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    fit_source: GoodnessOfFit | Callable[[], GoodnessOfFit] | None = None
+
+    @cached_property
+    def fit(self) -> GoodnessOfFit:
+        """The goodness of fit. Methods that are one matrix product compute it only when it is asked for."""
+        if self.fit_source is None:
+            return GoodnessOfFit(np.float64(np.nan), 1)
+        return self.fit_source() if callable(self.fit_source) else self.fit_source
+
+    @property
+    def s2(self) -> Any:
+        """The least whitened misfit over C, one for each draw."""
+        return self.fit.s2
+
+    @property
+    def p_value(self) -> Any:
+        """The goodness-of-fit p-value, one for each draw."""
+        return self.fit.p_value
+
+    @property
+    def rejected(self) -> Any:
+        """Whether the data reject the model (p < 0.001), one for each draw."""
+        return self.fit.rejected
+
+    @property
+    def length(self) -> Any:
+        """upper − lower."""
+        return self.upper - self.lower
+
+    def covers(self, theta: Any) -> Any:
+        """Whether each interval holds `theta`. Empty and failed ones do not."""
+        return (self.lower <= theta) & (theta <= self.upper)
+
+    def counts(self) -> dict[str, int]:
+        """How many intervals have each status."""
+        return {str(status): int(np.count_nonzero(self.status == status)) for status in Status}
+
+    def table(self) -> Table:
+        """The first intervals, then counts and notes that cover all of them."""
+        width = len(self.functional_names)
+        lower, upper, status = (np.reshape(a, (-1, width)) for a in (self.lower, self.upper, self.status))
+        s2, p_value = (np.broadcast_to(a, len(lower)) for a in (self.s2, self.p_value))
+        shown = min(lower.size, max(MAX_PRINTED_ROWS, width))
+        header = ["draw", "functional", "lower", "upper", "length", "status", "s²", "p-value"]
+        rows = []
+        for i, j in (divmod(cell, width) for cell in range(shown)):
+            fit = [format_number(s2[i]), format_number(p_value[i], 2)]
+            ends = format_ends(lower[i, j], upper[i, j])
+            rows.append([str(i), self.functional_names[j], *ends, str(status[i, j]), *fit])
+        notes = [*self.notes, *self._grouped_reasons(len(lower)), self.fit.verdict()]
+        if shown < lower.size:
+            counts = ", ".join(f"{count:,} {name}" for name, count in self.counts().items())
+            notes.insert(0, f"The first {shown} of {lower.size:,} intervals: {counts}.")
+        units = f" in {self.units}" if self.units else ""
+        title = f"{self.method}: {format_level(self.alpha)} intervals{units}, guarantee: {self.guarantee}"
+        skip = int(len(lower) == 1)
+        return Table(title, header[skip:], [row[skip:] for row in rows], list(filter(None, notes)))
+
+    def _grouped_reasons(self, draws: int) -> list[str]:
+        groups: dict[str, list[int]] = {}
+        for draw, reason in self.reasons.items():
+            groups.setdefault(reason, []).append(draw)
+        if draws == 1:
+            return [f"No interval: {reason}." for reason in groups]
+        return [f"{len(rows):,} draw(s), first row {rows[0]}: {reason}." for reason, rows in groups.items()]

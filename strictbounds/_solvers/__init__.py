@@ -1,0 +1,1 @@
+"""Statistical methods that turn data into intervals."""

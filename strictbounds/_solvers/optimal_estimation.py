@@ -1,0 +1,175 @@
+"""The operational Bayesian retrieval, and its frequentist properties."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+from scipy.special import ndtr
+
+from .._model.arrays import Array, as_vector
+from .._model.compression import ReducedData
+from .._model.covariance import Covariance
+from .._model.errors import InputError
+from .._model.linear_model import LinearModel
+from .._model.results import Guarantee
+from .._model.table import Table, Tabular, format_number
+from .base import MISSING_DATA, Intervals, Solver
+from .quantiles import normal_quantile
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ErrorBudget(Tabular):
+    """The posterior standard deviation by source, as standard deviations.
+
+    total² = noise² + smoothing² + interference², unless the prior correlates the target with other elements.
+    """
+
+    noise: Any
+    smoothing: Any
+    interference: Any
+    total: Any
+    functional_names: tuple[str, ...]
+
+    def table(self) -> Table:
+        """One row for each functional."""
+        parts = np.column_stack([self.noise, self.smoothing, self.interference, self.total])
+        rows = [
+            [name, *map(format_number, row)] for name, row in zip(self.functional_names, parts, strict=True)
+        ]
+        return Table("Error budget", ["functional", "noise", "smoothing", "interference", "total"], rows)
+
+
+class OptimalEstimation(Solver):
+    """The posterior mean ± z posterior standard deviations, under a Gaussian prior. Constraints are ignored.
+
+    Coverage is 1 − α on average over the prior. At a fixed state it can be far lower: see `coverage`.
+    Quantities that describe θ have the shape ``h.shape[:-1]``.
+
+    Parameters
+    ----------
+    model : LinearModel
+    prior_mean : (p,) array
+    prior_cov : (p, p) array
+    alpha : float
+    """
+
+    method = "optimal estimation"
+    guarantee = Guarantee.BAYESIAN
+
+    def __init__(self, model: LinearModel, prior_mean: Any, prior_cov: Any, alpha: float = 0.05) -> None:
+        super().__init__(model, alpha)
+        if prior_mean is None or prior_cov is None:
+            raise InputError("optimal estimation needs both prior_mean and prior_cov")
+        self.prior_mean = as_vector(prior_mean, "prior_mean", model.p, model.names)
+        self._prior = Covariance.from_matrix(prior_cov, "prior_cov", model.p, model.names)
+        # With Σa = SS' and [RS; I] = QT, the posterior covariance is (ST⁻¹)(ST⁻¹)'. No K'K is formed.
+        stacked = np.vstack([self._prior.whiten_weights(model.compression.R), np.eye(model.p)])
+        rotation, triangle = qr(stacked, mode="economic", check_finite=False)
+        self._inverse = solve_triangular(triangle, np.eye(model.p), check_finite=False)
+        self._posterior_root = self._prior.colour(self._inverse.T).T
+        self._reduced_gain = self._posterior_root @ rotation[: model.rank].T
+
+    @cached_property
+    def posterior_cov(self) -> Array:
+        """(p, p)."""
+        return self._posterior_root @ self._posterior_root.T
+
+    @cached_property
+    def posterior_std(self) -> Any:
+        """The posterior standard deviation of θ, which sets the interval's length."""
+        return np.linalg.norm(self.model.h @ self._posterior_root, axis=-1)
+
+    @cached_property
+    def standard_error(self) -> Any:
+        """The standard deviation of the estimate over repeated noise."""
+        return np.linalg.norm(self.model.h @ self._reduced_gain, axis=-1)
+
+    @cached_property
+    def gain(self) -> Array:
+        """(p, n): the change in the retrieved state for a change in y. ``h @ gain`` is the gain of θ."""
+        return self.model.noise.unwhiten_weights(self.model.compression.expand(self._reduced_gain))
+
+    @cached_property
+    def averaging_kernel(self) -> Array:
+        """(p, p): the change in the retrieved state for a change in the true one."""
+        return self._reduced_gain @ self.model.compression.R
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """The degrees of freedom for signal: the trace of the averaging kernel."""
+        return float(np.trace(self.averaging_kernel))
+
+    @cached_property
+    def bias_weights(self) -> Array:
+        """m = (A − I)'h, shaped like h, so that the bias is m'(x − prior_mean)."""
+        # I − A = (posterior covariance) Σa⁻¹, which avoids the subtraction.
+        return -self._prior.unwhiten_weights(self.model.h @ self._posterior_root @ self._inverse.T)
+
+    def retrieve(self, y: Any) -> Array:
+        """The posterior mean of the whole state, of shape ``y.shape[:-1] + (p,)``."""
+        data = self.model.as_data(y)
+        states = self.prior_mean + self._innovation(self._reduce(data)) @ self._reduced_gain.T
+        return states.reshape(*data.shape[:-1], self.model.p)
+
+    def estimate(self, y: Any) -> Any:
+        """The posterior mean of θ."""
+        return self.retrieve(y) @ self.model.h.T
+
+    def bias(self, x: Any) -> Any:
+        """The expected estimate less θ, when the true state is `x`: (p,) or (rows, p)."""
+        return (self.model.as_states(x) - self.prior_mean) @ self.bias_weights.T
+
+    def bias_contributions(self, x: Any) -> Array:
+        """Each state element's share of `bias`, on a last axis of length p."""
+        departure = self.model.as_states(x) - self.prior_mean
+        return (departure if self.model.h.ndim == 1 else departure[..., None, :]) * self.bias_weights
+
+    def coverage(self, x: Any) -> Any:
+        """The exact probability that the interval holds θ when the true state is `x`."""
+        return self.coverage_at(self.bias(x), self.standard_error, self.posterior_std, self.alpha)
+
+    @staticmethod
+    def coverage_at(bias: Any, standard_error: Any, posterior_std: Any, alpha: float = 0.05) -> Any:
+        """The coverage of estimate ± z·posterior_std, for a Gaussian estimate with this bias and error."""
+        reach, shift = normal_quantile(alpha) * np.asarray(posterior_std), np.abs(bias)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            chance = ndtr((reach - shift) / standard_error) - ndtr((-reach - shift) / standard_error)
+        return np.where(np.equal(standard_error, 0), shift <= reach, chance)[()]
+
+    def error_budget(self, target: Any = None) -> ErrorBudget:
+        """Split the posterior error into noise, smoothing and interference.
+
+        Smoothing comes from the prior spread of the `target` elements (by default, those that any functional
+        weighs), and interference from that of the others.
+        """
+        chosen = self.model.H.any(axis=0)
+        if target is not None:
+            chosen = np.isin(np.arange(self.model.p), self.model.states.select(target, "target"))
+        smoothing, interference = (
+            np.linalg.norm(self._prior.whiten_weights(self.bias_weights * part), axis=-1)
+            for part in (chosen, ~chosen)
+        )
+        names = self.model.functional_names
+        return ErrorBudget(self.standard_error, smoothing, interference, self.posterior_std, names)
+
+    def _innovation(self, data: ReducedData) -> Array:
+        return data.coordinates - self.model.compression.R @ self.prior_mean
+
+    def _intervals(self, data: ReducedData) -> Intervals:
+        H = self.model.H
+        estimate = H @ self.prior_mean + self._innovation(data) @ (H @ self._reduced_gain).T
+        estimate[np.isnan(data.outside)] = np.nan
+        reach = normal_quantile(self.alpha) * self.posterior_std
+        return Intervals(
+            estimate - reach,
+            estimate + reach,
+            partial(least_misfit, self.model, data),
+            failed={MISSING_DATA: np.isnan(data.outside)},
+            estimate=estimate,
+        )
+
+
+def least_misfit(model: LinearModel, data: ReducedData) -> Array:
+    return data.outside
