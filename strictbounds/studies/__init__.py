@@ -1,0 +1,5 @@
+"""Simulation studies: how often intervals hold the truth, where they fail, and why they are so wide."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,124 @@
+"""Running numbered chunks of work: in parallel, in order, with progress and a checkpoint."""
+
+import sys
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from numbers import Integral
+from typing import Any, Literal
+
+from .._model.errors import InputError
+from ._checkpoint import Checkpoint, Chunk
+
+__all__ = ["Checkpoint", "Chunk", "one_blas_thread", "run_chunks"]
+
+CHUNKS_PER_WORKER = 32  # joblib never waits for a slow consumer, so it gets this many at a time
+QUIET_SECONDS = 1.0  # a run shorter than this shows no bar
+
+
+def run_chunks(
+    work: Callable[[int], Chunk],
+    count: int,
+    *,
+    n_jobs: int | None = 1,
+    prefer: Literal["threads", "processes"] = "threads",
+    checkpoint: Checkpoint | None = None,
+    progress: bool | None = None,
+    label: str = "",
+    unit: str = "chunk",
+    total: int | None = None,
+) -> Generator[Chunk, None, None]:
+    """Yield ``work(0)``, ..., ``work(count - 1)``, each exactly once and in order, in bounded memory.
+
+    Parameters
+    ----------
+    work : callable
+        Returns named arrays of numbers or text (no objects), and depends on nothing but its index.
+        It runs with one BLAS thread, so results are the same for any `n_jobs`.
+    count : int
+    n_jobs, prefer
+        As in joblib. A ``joblib.parallel_config`` that names a backend, such as "dask", overrides `prefer`.
+    checkpoint : Checkpoint, optional
+        The chunks it holds are yielded from disk, not computed. New ones are added to it, also when the run
+        is interrupted or `work` raises.
+    progress : bool, optional
+        Whether to show a bar on standard error. By default, in a terminal or a notebook.
+    label, unit, total
+        The bar counts `total` of `unit` (by default `count` chunks), shared evenly between the chunks.
+    """
+    from tqdm import tqdm
+
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a number of workers, or -1 for every core; got {n_jobs!r}")
+    done, total = 0, count if total is None else total
+    for chunk in checkpoint.finished() if checkpoint else ():
+        done += 1
+        yield chunk
+    if done == count:
+        return
+    shown = done * total // count
+    bar = tqdm(
+        desc=label,
+        total=total,
+        initial=shown,
+        unit=f" {unit}",
+        unit_scale=total > 9999,
+        disable=_hidden(progress),
+        delay=0 if progress else QUIET_SECONDS,
+        leave=bool(progress),
+    )
+    try:
+        with bar, closing(_computed(work, range(done, count), n_jobs, prefer)) as chunks:
+            for number, chunk in enumerate(chunks, done + 1):
+                if checkpoint:
+                    checkpoint.add(chunk)
+                bar.update(number * total // count - bar.n)
+                yield chunk
+    finally:
+        if checkpoint:
+            checkpoint.flush()
+
+
+def _hidden(progress: bool | None) -> bool:
+    return not (sys.stderr.isatty() or "ipykernel" in sys.modules if progress is None else progress)
+
+
+def _computed(
+    work: Callable[[int], Chunk], indices: range, n_jobs: int | None, prefer: str
+) -> Generator[Chunk, None, None]:
+    from joblib import Parallel, delayed, effective_n_jobs
+
+    window = CHUNKS_PER_WORKER * effective_n_jobs(n_jobs)
+    with Parallel(n_jobs, prefer=prefer, return_as="generator", batch_size=1) as parallel:
+        for start in range(0, len(indices), window):
+            yield from parallel(delayed(_run_one)(work, index) for index in indices[start : start + window])
+
+
+def _run_one(work: Callable[[int], Chunk], index: int) -> Chunk:
+    with one_blas_thread():
+        return work(index)
+
+
+_lock = threading.Lock()
+_holders: list[Any] = []
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS to one thread. The limit is the whole process's, so the last holder to leave lifts it."""
+    with _lock:
+        _holders.append(_blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders.pop().restore_original_limits()
