@@ -1,9 +1,8 @@
 """Running numbered chunks of work: in parallel, in order, with progress and a checkpoint."""
 
 import sys
-import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, closing
 from functools import cache
 from numbers import Integral
 from typing import Any, Literal
@@ -90,18 +89,19 @@ def _computed(
     from joblib import Parallel, delayed, effective_n_jobs
 
     window = CHUNKS_PER_WORKER * effective_n_jobs(n_jobs)
-    with Parallel(n_jobs, prefer=prefer, return_as="generator", batch_size=1) as parallel:
+    with one_blas_thread(), Parallel(n_jobs, prefer=prefer, return_as="generator", batch_size=1) as parallel:
         for start in range(0, len(indices), window):
             yield from parallel(delayed(_run_one)(work, index) for index in indices[start : start + window])
 
 
 def _run_one(work: Callable[[int], Chunk], index: int) -> Chunk:
-    with one_blas_thread():
+    with one_blas_thread():  # again, since a worker process does not inherit the limit
         return work(index)
 
 
-_lock = threading.Lock()
-_holders: list[Any] = []
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Limit BLAS to one thread within a ``with`` block: its rounding depends on the number of threads."""
+    return _blas().limit(limits=1)
 
 
 @cache
@@ -110,15 +110,3 @@ def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS to one thread. The limit is the whole process's, so the last holder to leave lifts it."""
-    with _lock:
-        _holders.append(_blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders.pop().restore_original_limits()
