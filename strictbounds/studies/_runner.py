@@ -10,7 +10,7 @@ from typing import Any, Literal
 from .._model.errors import InputError
 from ._checkpoint import Checkpoint, Chunk
 
-__all__ = ["Checkpoint", "Chunk", "one_blas_thread", "run_chunks"]
+__all__ = ["Checkpoint", "Chunk", "one_blas_thread", "progress_bar", "run_chunks"]
 
 CHUNKS_PER_WORKER = 32  # joblib never waits for a slow consumer, so it gets this many at a time
 QUIET_SECONDS = 1.0  # a run shorter than this shows no bar
@@ -46,8 +46,6 @@ def run_chunks(
     label, unit, total
         The bar counts `total` of `unit` (by default `count` chunks), shared evenly between the chunks.
     """
-    from tqdm import tqdm
-
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, or -1 for every core; got {n_jobs!r}")
     done, total = 0, count if total is None else total
@@ -56,17 +54,7 @@ def run_chunks(
         yield chunk
     if done == count:
         return
-    shown = done * total // count
-    bar = tqdm(
-        desc=label,
-        total=total,
-        initial=shown,
-        unit=f" {unit}",
-        unit_scale=total > 9999,
-        disable=_hidden(progress),
-        delay=0 if progress else QUIET_SECONDS,
-        leave=bool(progress),
-    )
+    bar = progress_bar(progress, label, unit, total, done * total // count)
     try:
         with bar, closing(_computed(work, range(done, count), n_jobs, prefer)) as chunks:
             for number, chunk in enumerate(chunks, done + 1):
@@ -79,8 +67,21 @@ def run_chunks(
             checkpoint.flush()
 
 
-def _hidden(progress: bool | None) -> bool:
-    return not (sys.stderr.isatty() or "ipykernel" in sys.modules if progress is None else progress)
+def progress_bar(progress: bool | None, label: str, unit: str, total: int, done: int = 0) -> Any:
+    """A tqdm bar. If `progress` is None, only a long run in a terminal or a notebook shows it."""
+    from tqdm import tqdm
+
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(
+        desc=label,
+        total=total,
+        initial=done,
+        unit=f" {unit}",
+        unit_scale=total > 9999,
+        disable=not (watched if progress is None else progress),
+        delay=0 if progress else QUIET_SECONDS,
+        leave=bool(progress),
+    )
 
 
 def _computed(
