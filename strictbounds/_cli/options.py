@@ -1,0 +1,92 @@
+"""Arguments that several commands share: which problem, and which methods."""
+
+import argparse
+from typing import Any
+
+from .. import files
+from .._model.errors import InputError
+from .._model.problem import Problem
+
+
+def add_problem_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    """FILE, and how to read it. With `optional`, FILE may be left out."""
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        nargs="?" if optional else None,
+        help="an .npz, MATLAB, HDF5 or netCDF file, JPL retrieval output, or a folder of CSV files",
+    )
+    group = parser.add_argument_group("reading the file")
+    group.add_argument("--sounding", metavar="ID", help="one sounding of a stack, by identifier or position")
+    group.add_argument(
+        "--map",
+        metavar="OURS=THEIRS",
+        action="append",
+        default=[],
+        help="the file's name for one of our arrays, as in K=jacobian; repeat for each",
+    )
+    group.add_argument(
+        "--transpose", metavar="OURS", action="append", default=[], help="an array stored with reversed axes"
+    )
+    for side in ("lower", "upper"):
+        group.add_argument(
+            f"--{side}",
+            metavar="[STATE=]VALUE",
+            action="append",
+            default=[],
+            help=f"the {side} bound of a state (a name, a pattern such as 'co2_*' or a position) or of all; "
+            "'none' lifts it; repeat for each",
+        )
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark of CSV files")
+    group.add_argument("--config", metavar="TOML", help="a file of these settings; arguments override it")
+
+
+def add_method_arguments(parser: argparse.ArgumentParser) -> None:
+    """--method (a list of names, or None for the defaults), --alpha and --engine."""
+    group = parser.add_argument_group("methods")
+    group.add_argument(
+        "--method",
+        metavar="NAME[,NAME...]",
+        action="extend",
+        type=_method_names,
+        help="default, oe, simultaneous, simultaneous-reduced, one-at-a-time (empirical, not guaranteed), "
+        "prior-optimized or conditional; without it, the guaranteed default, beside oe if there is a prior",
+    )
+    group.add_argument("--alpha", type=float, default=0.05, help="0.05, the default, gives 95%% intervals")
+    group.add_argument("--engine", choices=["auto", "path", "conic"], default="auto", help="the optimiser")
+
+
+def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments of `files.load`."""
+    if unpaired := [entry for entry in arguments.map if "=" not in entry]:
+        raise InputError(f"--map takes OURS=THEIRS, as in K=jacobian; got {unpaired[0]!r}")
+    return {
+        "sounding": arguments.sounding,
+        "variables": dict(map(str.strip, entry.split("=", 1)) for entry in arguments.map),  # type: ignore[misc]
+        "transpose": arguments.transpose,
+        "lower": _bounds(arguments.lower, "--lower", "-inf"),
+        "upper": _bounds(arguments.upper, "--upper", "inf"),
+        "decimal": arguments.decimal,
+        "config": arguments.config,
+    }
+
+
+def load_problem(arguments: argparse.Namespace) -> Problem:
+    """The problem that the arguments of `add_problem_arguments` name."""
+    return files.load(arguments.file, **reading_options(arguments))
+
+
+def _method_names(text: str) -> list[str]:
+    return [name.strip().lower() for name in text.split(",")]
+
+
+def _bounds(entries: list[str], option: str, absent: str) -> dict[str | None, float]:
+    bounds: dict[str | None, float] = {}
+    for entry in entries:
+        state, _, value = (part.strip() for part in entry.rpartition("="))
+        bounds.pop(state or None, None)  # the last word on a state wins, so keep the order given
+        try:
+            bounds[state or None] = float(absent if value.lower() == "none" else value)
+        except ValueError:
+            raise InputError(f"{option} takes STATE=NUMBER or a number; got {entry!r}") from None
+    return bounds

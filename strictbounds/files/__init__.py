@@ -1,0 +1,5 @@
+"""Problems from users' files, stacks of soundings, and results on disk."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,165 @@
+"""From one sounding's raw arrays to a checked `Problem`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._model.arrays import aligned, as_floats, as_vector, labels_of
+from .._model.constraints import Constraints
+from .._model.errors import InputError
+from .._model.linear_model import LinearModel
+from .._model.problem import Problem
+from .._model.states import States, as_names
+from . import _jpl
+from ._layout import is_vector
+from ._settings import NO_BOUND, NOISE_ROLES, ROLES, TEXT_ROLES, Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Builder:
+    """Everything but the arrays that it takes to build a file's problems. It is small, and pickles."""
+
+    settings: Settings
+    jpl: bool
+    own_jacobians: bool  # each sounding has its own K, which may be padded
+    names_vary: bool
+    units: str
+
+    def __call__(self, raw: dict[str, Any]) -> Problem:
+        arrays: dict[str, Any] = {
+            role: texts(value) if role in TEXT_ROLES else _numeric(value, role) for role, value in raw.items()
+        }
+        n, p = arrays["K"].shape
+        labels = {"n": labels_of(arrays["K"], 0), "p": arrays.get("names") or labels_of(arrays["K"], -1)}
+        arrays = {role: _oriented(role, value, {"n": n, "p": p}, labels) for role, value in arrays.items()}
+        if self.own_jacobians or "num_channels" in arrays or "num_states" in arrays:
+            arrays = self._unpadded(arrays, n, p)
+        if self.jpl:
+            arrays = _jpl.adapt(arrays, own_h="h" in self.settings.variables)
+        model = self._model(arrays)
+        _require_one_order(arrays, model)
+        y, mean, cov, truth = (arrays.get(role) for role in ("y", "prior_mean", "prior_cov", "truth"))
+        return Problem(
+            model,
+            None if y is None else model.as_data(y),
+            None if mean is None else as_vector(mean, "prior_mean", model.p, model.names),
+            None
+            if cov is None
+            else np.atleast_2d(aligned(cov, "prior_cov", model.names, axes=(0, -1))).copy(),
+            None if truth is None else model.as_states(truth, "truth"),
+            "".join(arrays.get("id", ())),
+        )
+
+    def _model(self, arrays: dict[str, Any]) -> LinearModel:
+        K, h = arrays["K"], arrays["h"]
+        if (
+            "y" in arrays
+            and np.shape(arrays["y"])[-1:] == K.shape[1:] != K.shape[:1]
+            and len(K) in np.shape(h)
+        ):
+            raise InputError(f"K has shape {K.shape}, but y and h fit its transpose; use --transpose K")
+        names = arrays.get("names") or labels_of(K, -1) or labels_of(h, -1)
+        states = States(K.shape[1], None if names is None else as_names(names, "names", K.shape[1]))
+        bounds = [self.settings.bound(side, arrays.get(side), states, self.names_vary) for side in NO_BOUND]
+        title = getattr(h, "name", None)  # the label of a lone row or column
+        return LinearModel(
+            K,
+            h,
+            **{role: arrays[role] for role in (*NOISE_ROLES, "offset") if role in arrays},
+            constraints=Constraints(*bounds, *map(arrays.get, ("A", "b", "A_eq", "b_eq"))),
+            linearised_at=(arrays["x0"], arrays["y0"]) if "x0" in arrays else None,
+            names=states.names,
+            functional_names=arrays.get("functional_names", title if isinstance(title, str) else None),
+            units="".join(arrays.get("units", [self.units])[:1]),
+        )
+
+    def _unpadded(self, arrays: dict[str, Any], n: int, p: int) -> dict[str, Any]:
+        """Cut each array to the sounding's own channels and states."""
+        if "num_states" not in arrays and self.jpl:
+            arrays["num_states"] = sum(map(bool, arrays["names"]))
+        kept: dict[str, Any] = {
+            "n": _leading(arrays, "num_channels", n),
+            "p": _leading(arrays, "num_states", p),
+        }
+        if "num_channels" not in arrays and np.shape(arrays.get("y", ())) == (n,):
+            blank = np.flatnonzero(np.isnan(arrays["y"]))  # padding has neither data nor a row of K
+            padding = blank[~np.nan_to_num(np.asarray(arrays["K"])[blank]).any(axis=1)]
+            if len(padding) == n:
+                raise InputError("K and y hold only fill values")
+            if len(padding):
+                kept["n"] = np.delete(np.arange(n), padding)
+        for letter, size in (("n", n), ("p", p)):
+            if kept[letter] is not None:
+                arrays = {
+                    role: _cut(value, ROLES[role], letter, size, kept[letter])
+                    for role, value in arrays.items()
+                }
+        return arrays
+
+
+def texts(value: Any) -> list[str]:
+    """Names or identifiers as text. Whole numbers keep every digit, and masked entries are empty."""
+    array = np.ma.ravel(value) if np.ma.isMaskedArray(value) else np.ravel(value)
+    if array.dtype.kind == "f" and (np.abs(array) > 2.0 ** (np.finfo(array.dtype).nmant + 1)).any():
+        raise InputError(
+            f"identifiers stored as {array.dtype} have lost digits; store them as int64 or as text"
+        )
+    return [_text(item) for item in array.tolist()]
+
+
+def _text(item: Any) -> str:
+    if isinstance(item, bytes):
+        return item.decode(errors="replace").strip()
+    if isinstance(item, float) and item.is_integer():
+        return str(int(item))
+    return "" if item is None else str(item).strip()
+
+
+def _numeric(value: Any, role: str) -> Any:
+    if type(value) is np.ndarray and value.dtype.kind in "fiu":
+        return value.astype(np.float64, copy=False)
+    return value if hasattr(value, "iloc") else as_floats(value, role)
+
+
+def _oriented(role: str, value: Any, sizes: dict[str, int], labels: dict[str, Any]) -> Any:
+    """Rows and columns become vectors, and a stack of y or h is turned if only that fits."""
+    letters = ROLES[role]
+    if role in TEXT_ROLES or len(letters) != 1 or value.ndim < 2:
+        return value
+    size = sizes.get(letters)
+    if is_vector(value.shape) and (role not in ("y", "h") or value.size == size):
+        return value.squeeze()
+    down = labels_of(value, 0)
+    labelled_down = down is not None and set(down) == set(labels.get(letters) or ())
+    return (
+        value.T if value.ndim == 2 and (labelled_down or value.shape[0] == size != value.shape[1]) else value
+    )
+
+
+def _leading(arrays: dict[str, Any], role: str, size: int) -> slice | None:
+    if role not in arrays:
+        return None
+    count = np.asarray(arrays[role], dtype=float).ravel()
+    if count.shape != (1,) or not 1 <= count[0] <= size or count[0] % 1:
+        raise InputError(f"{role} must be a whole number from 1 to {size}, but is {arrays[role]}")
+    return None if count[0] == size else slice(int(count[0]))
+
+
+def _cut(value: Any, letters: str, letter: str, size: int, kept: Any) -> Any:
+    if isinstance(value, list):
+        return value[kept] if letters == letter else value
+    for axis, own in enumerate(reversed(letters), start=1):
+        if own == letter and np.ndim(value) >= axis and value.shape[-axis] == size:
+            value = np.asarray(value)[(..., kept, *[slice(None)] * (axis - 1))]
+    return value
+
+
+def _require_one_order(arrays: dict[str, Any], model: LinearModel) -> None:
+    """Where K has no labels to align by, the other arrays must not disagree about the order."""
+    for letter, known in (("n", model.channel_labels), ("p", model.names)):
+        members = {role: value for role, value in arrays.items() if ROLES[role][-1:] == letter}
+        labelled = {role: labels_of(value, -1) for role, value in members.items() if hasattr(value, "iloc")}
+        orders = {role: tuple(labels) for role, labels in labelled.items() if labels}
+        if known is None and len(set(orders.values())) > len(set(map(frozenset, orders.values()))):
+            raise InputError(f"{' and '.join(orders)} have their labels in different orders; label K as well")

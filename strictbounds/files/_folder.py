@@ -1,0 +1,95 @@
+"""A folder with one CSV file for each array: K.csv, h.csv, y.csv and so on."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._model.errors import InputError
+from ._csv import CsvTable, loose, read_cells, read_table
+from ._numbers import is_value
+from ._source import Source, Variable, in_memory
+
+SUFFIXES = (".csv", ".tsv", ".txt")
+# A column under one of these headings holds labels, even if they are numbers.
+HEADINGS = {"", "index", "row", "id", "soundingid", "name", "names", "statename", "statenames", "state"}
+HEADINGS |= {"channel", "wavelength", "wavenumber", "draw", "functional", "unit", "units"}
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """The files that a folder's problem may be read from."""
+    listed = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+    return [path for path in listed if path.suffix.lower() in SUFFIXES]
+
+
+class FolderSource(Source):
+    """Labelled rows and columns are passed on as pandas objects, so that they are aligned by label."""
+
+    ignores_case = True
+
+    def __init__(self, path: Path, decimal: str | None) -> None:
+        files, self._decimal = tables_in(path), decimal
+        stems = [file.stem for file in files]
+        self._files = {file.stem if stems.count(file.stem) == 1 else file.name: file for file in files}
+        self._counts_first: dict[str, bool] = {}
+        self._spellings: dict[str, str] = {}
+        self._comma_separates = True
+
+    def names(self) -> Iterable[str]:
+        return self._files
+
+    def variable(self, name: str) -> Variable:
+        """K, h and y are asked for first. K's style tells whether a later ``1,5`` is one number or two."""
+        table = read_table(
+            self._files[name],
+            decimal=self._decimal,
+            header_required=False,
+            comma_separates=self._comma_separates,
+        )
+        if not self._counts_first:
+            self._comma_separates = table.separator == "," or table.decimal == "."
+        self._refuse_counting_headers(name, table)
+        return in_memory(name, self._labelled(table))
+
+    def text_variable(self, name: str) -> Variable:
+        """Texts down the last column or along one row, below an optional heading."""
+        rows = read_cells(self._files[name])
+        headings = [i for i, row in enumerate(rows[:-1]) if loose(row[-1]) in {loose(name), *HEADINGS}]
+        rows = rows[headings[0] + 1 :] if headings else rows
+        return in_memory(name, self._respelled(rows[0] if len(rows) == 1 else [row[-1] for row in rows]))
+
+    def _labelled(self, table: CsvTable) -> Any:
+        first, width = table.texts(0), len(table.rows[0])
+        headed = bool(table.header) and loose(table.header[0]) in HEADINGS
+        skip = int(width > 1 and (headed or not any(map(is_value, first))))
+        values = np.column_stack([table.numbers(i) for i in range(skip, width)])
+        index, columns = self._labels(first if skip else []), self._labels(table.header[skip:])
+        if index is None and (columns is None or len(columns) == 1):
+            return values
+        import pandas as pd
+
+        return pd.DataFrame(values, index, columns)
+
+    def _labels(self, texts: list[str]) -> list[str] | None:
+        """Labels that only count, as pandas and R write them, say nothing."""
+        counters = (("", 0), ("", 1), ("V", 1))
+        if any(texts == [f"{prefix}{start + i}" for i in range(len(texts))] for prefix, start in counters):
+            return None
+        return self._respelled(texts)
+
+    def _respelled(self, texts: list[str]) -> list[str]:
+        """Each label in the letter case in which it was first met, unless case tells labels apart."""
+        if len({text.casefold() for text in texts}) < len(set(texts)):
+            return texts
+        return [self._spellings.setdefault(text.casefold(), text) for text in texts]
+
+    def _refuse_counting_headers(self, name: str, table: CsvTable) -> None:
+        """pandas heads unnamed columns 0, 1, 2, ..., which would pass for a row of data."""
+        counts = table.rows[0] == [str(i) for i in range(len(table.rows[0]))]
+        self._counts_first[name] = counts and not table.header and len(table.rows) > 1
+        if len(self._counts_first) == 3 and all(self._counts_first.values()):
+            raise InputError(
+                f"the first rows of {', '.join(self._counts_first)} in {table.path.parent} count "
+                "0, 1, 2, ... and may be headers or data; save them without headers, or with names"
+            )

@@ -1,0 +1,107 @@
+"""How to read a file: the user's names for our arrays, and bounds that override the file's."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._model.arrays import Array
+from .._model.errors import InputError
+from .._model.states import States
+
+# The axes of each array: n channels, p states, m rows of A, e rows of A_eq and k functionals.
+ROLES = {
+    **{"K": "np", "h": "p", "y": "n", "noise_var": "n", "noise_std": "n", "noise_cov": "nn"},
+    **{"offset": "n", "x0": "p", "y0": "n", "prior_mean": "p", "prior_cov": "pp", "truth": "p"},
+    **{"lower": "p", "upper": "p", "A": "mp", "b": "m", "A_eq": "ep", "b_eq": "e"},
+    **{"names": "p", "functional_names": "k", "units": "", "id": "", "num_channels": "", "num_states": ""},
+}
+TEXT_ROLES = ("names", "functional_names", "units", "id")
+NOISE_ROLES = ("noise_var", "noise_std", "noise_cov")
+NO_BOUND = {"lower": -np.inf, "upper": np.inf}
+_TOML_TYPES: dict[str, Any] = {"variables": dict, "transpose": list, "decimal": str}
+_TOML_TYPES |= dict.fromkeys(NO_BOUND, dict | list | int | float)
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """The keyword arguments of `load`, merged with its TOML file."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    transpose: tuple[str, ...] = ()
+    bounds: tuple[tuple[str, Any, Any], ...] = ()  # (side, which states, value), applied in order
+    decimal: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        config: str | os.PathLike[str] | None = None,
+        variables: Mapping[str, str] | None = None,
+        transpose: str | Sequence[str] = (),
+        lower: Any = None,
+        upper: Any = None,
+        decimal: str | None = None,
+    ) -> "Settings":
+        """Arguments override the file `config`."""
+        stored = {} if config is None else _read_toml(Path(config))
+        mapped = {**stored.get("variables", {}), **(variables or {})}
+        turned = (*stored.get("transpose", ()), *([transpose] if isinstance(transpose, str) else transpose))
+        for role in (*mapped, *turned):
+            if not isinstance(role, str) or role not in ROLES:
+                raise InputError(f"{role!r} is not one of our array names, which are: {', '.join(ROLES)}")
+        if not all(isinstance(name, str) for name in mapped.values()):
+            raise InputError(f"variables maps our names to names in the file, which are text; got {mapped}")
+        layers = [*((side, stored.get(side)) for side in NO_BOUND), ("lower", lower), ("upper", upper)]
+        bounds = tuple(entry for side, layer in layers for entry in _entries(side, layer))
+        return cls(mapped, turned, bounds, decimal or stored.get("decimal"))
+
+    def bound(self, side: str, stored: Any, states: States, skip_unknown: bool) -> Any:
+        """The file's `stored` bound, with the user's entries put over it."""
+        entries = [(key, value) for own, key, value in self.bounds if own == side]
+        if not entries:
+            return stored
+        merged: Array = states.vector({} if stored is None else stored, side, NO_BOUND[side], bound=True)
+        for key, value in entries:
+            if skip_unknown and not selects(key, states):
+                continue
+            given = value if key is None else {_position_or_name(key, states): value}
+            given = states.vector(given, side, np.nan, bound=True)
+            merged = np.where(np.isnan(given), merged, given)
+        return merged
+
+
+def selects(key: Any, states: States) -> bool:
+    """Whether a bound's key finds any of these states."""
+    try:
+        return bool(states.select(_position_or_name(key, states), "bound"))
+    except InputError:
+        return False
+
+
+def _position_or_name(key: Any, states: States) -> Any:
+    """Keys from TOML and the command line are always text."""
+    return int(key) if isinstance(key, str) and key.isdecimal() and key not in (states.names or ()) else key
+
+
+def _entries(side: str, layer: Any) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(layer, Mapping):
+        yield from ((side, key, value) for key, value in layer.items())
+    elif layer is not None:
+        yield side, None, layer
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the settings in {path}: {error}") from None
+    for key, value in stored.items():
+        if key not in _TOML_TYPES:
+            raise InputError(f"{path}: unknown setting {key!r}; the settings are {', '.join(_TOML_TYPES)}")
+        if not isinstance(value, _TOML_TYPES[key]):
+            raise InputError(f"{path}: {key} cannot be a {type(value).__name__}")
+    return stored

@@ -1,0 +1,185 @@
+"""Opening a file as a sequence of problems."""
+
+import math
+import operator
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from .._model.errors import InputError
+from .._model.problem import Problem
+from .._model.states import States
+from ._building import Builder, texts
+from ._formats import is_path, open_source
+from ._layout import arrange
+from ._naming import find_variables, missing_variable
+from ._settings import TEXT_ROLES, Settings, selects
+from ._source import Variable, readable
+
+MAX_SOUNDINGS = 10_000_000
+
+
+class Soundings:
+    """The problems in a file, each read when it is asked for. Get one from `open_soundings`.
+
+    It has a length, and can be indexed by position and iterated. A bad sounding raises `InputError`.
+    """
+
+    def __init__(self, source: Any, settings: Settings) -> None:
+        self.source, self.settings = source, settings
+        self.label = str(source) if is_path(source) else "the data"
+        self._file = open_source(source, settings.decimal)
+        self.random_access = self._file.random_access
+        try:
+            with readable(self.label):
+                self._names = list(self._file.names())
+                variables, jpl = self._variables()
+            self._fields, self._count = arrange(variables, self._file.pages_last)
+            if not 0 < self._count <= MAX_SOUNDINGS:
+                raise InputError(
+                    f"{self.label} has {self._count:,} soundings; the limit is {MAX_SOUNDINGS:,}"
+                )
+        except BaseException:
+            self.close()
+            raise
+        names_vary = self._count > 1 and "names" in variables and self._fields["names"].axis is not None
+        units = "" if jpl else variables["h"].units
+        self.build = Builder(settings, jpl, self._fields["K"].axis is not None, names_vary, units)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: int) -> Problem:
+        return self.build(self.read(range(self._count)[operator.index(index)]))
+
+    def __iter__(self) -> Iterator[Problem]:
+        return (self[index] for index in range(self._count))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Soundings({self.label!r}, {self._count:,} sounding(s))"
+
+    def close(self) -> None:
+        """Release the file."""
+        self._file.close()
+
+    def id(self, index: int) -> str:
+        """The identifier of a sounding; its position, if the file has no identifiers."""
+        if "id" not in self._fields:
+            return str(index) if self._count > 1 else ""
+        return "".join(texts(self._fields["id"].at(index)))
+
+    def find(self, sounding: str | int) -> int:
+        """The position of the sounding with this identifier or, failing that, at this position."""
+        wanted = str(sounding).strip()
+        found = [i for i in range(self._count) if self.id(i) == wanted] if "id" in self._fields else []
+        if len(found) > 1:
+            raise InputError(f"{self.label} has sounding {wanted} at positions {found}; give one of those")
+        if found or (wanted.isdecimal() and int(wanted) < self._count):
+            return found[0] if found else int(wanted)
+        first = ", ".join(self.id(i) or "0" for i in range(min(self._count, 3)))
+        raise InputError(f"{self.label} has no sounding {wanted}; its {self._count:,} begin with {first}")
+
+    def read(self, index: int) -> dict[str, Any]:
+        """One sounding's arrays as stored, for `build`."""
+        return {role: placed.at(index) for role, placed in self._fields.items()}
+
+    def require(self, *roles: str) -> None:
+        """Raise unless the file has these arrays."""
+        for role in roles:
+            if role not in self._fields:
+                raise missing_variable(self.label, role, self._names, role)
+
+    def check_bound_names(self) -> None:
+        """Where state names differ between soundings, a bound must apply to at least one of them."""
+        unmatched = [key for _, key, _ in self.settings.bounds] if self.build.names_vary else []
+        for index in range(self._count):
+            if not unmatched:
+                return
+            names = tuple(texts(self._fields["names"].at(index)))
+            unmatched = [key for key in unmatched if not selects(key, States(len(names), names))]
+        if unmatched:
+            raise InputError(
+                f"no sounding has a state {unmatched[0]!r}; the last has {list(filter(None, names))}"
+            )
+
+    @property
+    def block_size(self) -> int:
+        """How many Jacobians are read at once."""
+        return self._fields["K"].block_size
+
+    @property
+    def entries(self) -> int:
+        """How many numbers one sounding has."""
+        return sum(math.prod(placed.shape) for placed in self._fields.values())
+
+    def _variables(self) -> tuple[dict[str, Variable], bool]:
+        found, jpl = find_variables(self.label, self._names, self.settings.variables, self._file.ignores_case)
+        variables = {}
+        for role, name in found.items():
+            variable = self._file.text_variable(name) if role in TEXT_ROLES else self._file.variable(name)
+            if role in ("K", "h", "y") or 0 not in variable.shape:  # MATLAB's [] means "none"
+                variables[role] = variable.reversed() if role in self.settings.transpose else variable
+        return variables, jpl
+
+
+def open_soundings(source: Any, **options: Any) -> Soundings:
+    """Open a stack of soundings, to be used in a ``with`` block. The options are those of `load`."""
+    soundings = Soundings(source, Settings.of(**options))
+    try:
+        soundings.check_bound_names()
+    except InputError:
+        soundings.close()
+        raise
+    return soundings
+
+
+def load(
+    source: Any,
+    *,
+    sounding: str | int | None = None,
+    variables: Mapping[str, str] | None = None,
+    transpose: str | Sequence[str] = (),
+    lower: Any = None,
+    upper: Any = None,
+    decimal: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> Problem:
+    """Read one problem.
+
+    Parameters
+    ----------
+    source : path, mapping or xarray.Dataset
+        An .npz, MATLAB, HDF5 or netCDF file, JPL's retrieval output, or a folder of CSV files. It holds
+        ``K``, ``h``, one of ``noise_var``, ``noise_std`` and ``noise_cov``, and usually ``y``.
+    sounding : str or int, optional
+        Which sounding of a stack: its identifier, or its position counted from 0.
+    variables : mapping, optional
+        Our names to the file's, as in ``{"K": "jacobian"}``. An empty name leaves that array out.
+    transpose : names, optional
+        Which of our arrays the file stores with their axes reversed.
+    lower, upper : float, (p,) array or mapping, optional
+        Bounds that override the file's. A mapping's keys are state names, patterns or positions, and the
+        other elements keep their bounds. An infinite value lifts a bound.
+    decimal : "." or ",", optional
+        The decimal mark of CSV files that do not show it themselves.
+    config : path, optional
+        A TOML file that sets the five options above. Arguments override it.
+
+    Returns
+    -------
+    Problem
+    """
+    options = {"variables": variables, "transpose": transpose, "lower": lower, "upper": upper}
+    with open_soundings(source, config=config, decimal=decimal, **options) as soundings:
+        if sounding is None and len(soundings) > 1:
+            raise InputError(
+                f"{soundings.label} is a stack of {len(soundings):,} soundings; choose one by identifier or "
+                "position with --sounding (sounding= in Python)"
+            )
+        return soundings[0 if sounding is None else soundings.find(sounding)]
