@@ -65,15 +65,20 @@ def scatterer_amounts(surface_pressure: float, aerosols: Array) -> Array:
     return amounts
 
 
-def scatterer_optics(band: int, wavelength: float, geometry: Geometry) -> Array:
-    """For a unit amount of each scatterer, (3, 5): loss from the beam, reflectance to the instrument,
-    and reflectance of diffuse light back to the ground."""
+def scatterer_optics(band: int, wavelengths: Array, geometry: Geometry, glint: bool) -> Array:
+    """The optics of a unit amount of each scatterer: (3, wavelengths, 5).
+
+    The three are the loss from the beam, the reflectance to the instrument, and the reflectance of
+    diffuse light back to the ground.
+    """
     angstrom, g, albedos = map(np.array, zip(*AEROSOLS.values(), strict=True))
-    depth = np.append((wavelength / AEROSOL_WAVELENGTH) ** -angstrom, 0.0087 * wavelength**-4.05)
+    rayleigh = 0.0087 * wavelengths**-4.05
+    depth = np.column_stack([(wavelengths[:, None] / AEROSOL_WAVELENGTH) ** -angstrom, rayleigh])
     henyey_greenstein = (1 - g**2) / (1 + g**2 - 2 * g * geometry.scattering) ** 1.5
     phase = np.append(henyey_greenstein, 0.75 * (1 + geometry.scattering**2))
-    scattered = depth * np.append(albedos[:, band], 1.0)
-    # Two-stream: the share (1 − g)/2 turns back, and the rest is counted as still in the beam.
-    turned = scattered * (1 - np.append(g, 0.0)) / 2
+    scattered, asymmetry = depth * np.append(albedos[:, band], 1.0), np.append(g, 0.0)
     to_instrument = scattered * phase / (4 * geometry.sun * geometry.view)
+    if glint:  # a mirror sends on only the forward peak, the share g², and gives no second bounce
+        return np.stack([depth - scattered * asymmetry**2, to_instrument, np.zeros_like(depth)])
+    turned = scattered * (1 - asymmetry) / 2  # two-stream: the rest goes on, and counts as still in the beam
     return np.stack([depth - scattered + turned, to_instrument, DIFFUSIVITY * turned])

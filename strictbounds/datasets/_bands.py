@@ -14,6 +14,7 @@ CHANNELS = 1016
 LINE_SHAPE_REACH = 2.0  # in full widths; the Gaussian has fallen to 2·10⁻⁵
 PRESSURE_STEP = 0.05  # in log surface pressure, between the three tabulated atmospheres
 O2_PPM = 209_500.0
+OPAQUE_STRENGTH = {"O2": 2e-26, "CO2": 2e-23}  # cm/molecule; roughly where a line's core turns black
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,7 @@ class BandTable:
     """What does not change from state to state, on a monochromatic grid."""
 
     detuning: Array  # (points,) cm⁻¹ from the band's centre
+    blend: Array  # (2, points): weights that interpolate between the first and last channels
     log_absorption: Array  # (3, layers, points): a parabola in log(surface pressure / reference)
     reference: float
     response: sparse.csr_array  # (channels, points): reflectance to radiance, under an overhead sun
@@ -89,7 +91,7 @@ class BandTable:
 @lru_cache(maxsize=4 * len(BANDS))
 def band_table(band: Band, reference: float, refinement: float = 1.0) -> BandTable:
     """Tabulate around a `reference` surface pressure. `refinement` multiplies the grid's density."""
-    grid = _grid(band, refinement)
+    grid, step = _grid(band, refinement)
     surface = reference * np.exp(PRESSURE_STEP * np.array([-1.0, 0.0, 1.0]))
     pressure, temperature = np.outer(surface, LAYERS).ravel(), np.tile(TEMPERATURE, 3)
     # The floor keeps the logarithm finite beyond the last line's cutoff.
@@ -101,29 +103,37 @@ def band_table(band: Band, reference: float, refinement: float = 1.0) -> BandTab
         (high - low) / (2 * PRESSURE_STEP),
         (high + low - 2 * middle) / (2 * PRESSURE_STEP**2),
     ]
-    return BandTable(grid - 1e4 / band.centre, np.stack(parabola), reference, _response(band, grid))
+    along = (1e4 / grid - band.first) / (band.last - band.first)
+    detuning, blend = grid - 1e4 / band.centre, np.stack([1 - along, along])
+    return BandTable(detuning, blend, np.stack(parabola), reference, _response(band, grid, step))
 
 
-def _grid(band: Band, refinement: float) -> Array:
-    """Wavenumbers that crowd into the line cores and thin out between them."""
-    margin = LINE_SHAPE_REACH * band.resolution
-    fine = np.arange(1e4 / (band.last + margin), 1e4 / (band.first - margin), 0.002)
-    position = np.concatenate([lines.position for lines in band.lines])
-    strength = np.concatenate([lines.strength for lines in band.lines])
-    centres = np.sort(position[strength > 1e-3 * strength.max()])
-    nearest = centres[np.searchsorted((centres[1:] + centres[:-1]) / 2, fine)]
-    doppler_width, widest_step = 1e-6 * fine, 1e4 * band.resolution / band.centre**2 / 4
-    density = np.hypot(2.5 / np.hypot(fine - nearest, 2 * doppler_width), 1 / widest_step)
-    count = np.cumsum(refinement * density * np.gradient(fine))
-    return np.interp(np.arange(count[0], count[-1]), count, fine)
+def _grid(band: Band, refinement: float) -> tuple[Array, Array]:
+    """Wavenumbers that crowd into the line cores, and the step at each.
+
+    The step varies smoothly, so the trapezoid rule converges much faster than at second order.
+    """
+    margin, spacing = LINE_SHAPE_REACH * band.resolution, 0.001
+    fine = np.arange(1e4 / (band.last + margin), 1e4 / (band.first - margin), spacing)
+    widest_step = 1e4 * band.resolution / band.centre**2 / 3
+    squared_density = np.full(len(fine), widest_step**-2)
+    for lines in band.lines:
+        crowding = 4 * np.sqrt(np.minimum(lines.strength / OPAQUE_STRENGTH[band.gas], 1.0))
+        for centre, weight in zip(lines.position, crowding, strict=True):
+            near = slice(*np.searchsorted(fine, [centre - 5, centre + 5]))
+            squared_density[near] += weight / ((fine[near] - centre) ** 2 + (1e-6 * centre) ** 2)
+    density = refinement * np.sqrt(squared_density)
+    count = spacing * (np.cumsum(density) - density / 2)
+    points = np.arange(count[0], count[-1])
+    return np.interp(points, count, fine), 1 / np.interp(points, count, density)
 
 
-def _response(band: Band, grid: Array) -> sparse.csr_array:
+def _response(band: Band, grid: Array, step: Array) -> sparse.csr_array:
     """A Gaussian line shape, times sunlight in the one polarisation that the instrument accepts."""
     wavelength = 1e4 / grid
     distance = (wavelength - band.wavelengths[:, None]) / band.resolution
     channel, point = np.nonzero(np.abs(distance) < LINE_SHAPE_REACH)
-    weight = 0.5 ** (4 * distance[channel, point] ** 2) * np.gradient(wavelength)[point]
+    weight = 0.5 ** (4 * distance[channel, point] ** 2) * (step * wavelength**2)[point]
     weight *= _sunlight(wavelength)[point] / (2 * np.pi) / np.bincount(channel, weight)[channel]
     return sparse.csr_array((weight, (channel, point)), shape=distance.shape)
 

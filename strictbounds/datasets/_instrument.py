@@ -37,10 +37,11 @@ class OCO2Instrument:
     Parameters
     ----------
     solar_zenith, view_zenith : float
-        Degrees, from 0 to 85.
+        Degrees, from 0 to 85. By default the view is straight down, or at the sun's glint over the ocean.
     relative_azimuth : float
         Degrees; 0 has the sun behind the instrument, and 180 faces it.
     surface : {"land", "forest", "desert", "snow", "ocean"} or three albedos
+        "ocean" reflects the direct beam only; the others are Lambertian.
     surface_pressure : float
         The prior's, in Pa, from 50,000 to 110,000.
 
@@ -70,23 +71,30 @@ class OCO2Instrument:
         self,
         *,
         solar_zenith: float = 35.0,
-        view_zenith: float = 0.0,
+        view_zenith: float | None = None,
         relative_azimuth: float = 180.0,
         surface: Any = "land",
         surface_pressure: float = 98_000.0,
     ) -> None:
+        albedo = _as_albedo(surface)
+        label = surface if isinstance(surface, str) else tuple(albedo.tolist())
+        glint = label == "ocean"
+        if view_zenith is None:
+            view_zenith = solar_zenith if glint else 0.0
         angles = (
             as_between(solar_zenith, "solar_zenith", 0, 85, "degrees"),
             as_between(view_zenith, "view_zenith", 0, 85, "degrees"),
             as_between(relative_azimuth, "relative_azimuth", -360, 360, "degrees"),
         )
-        albedo = _as_albedo(surface)
         self._pressure = as_between(surface_pressure, "surface_pressure", 50_000, 110_000, "Pa")
         self._geometry = Geometry.from_degrees(*angles)
-        self._optics = [scatterer_optics(i, band.centre, self._geometry) for i, band in enumerate(BANDS)]
+        self._optics = [
+            scatterer_optics(i, np.array([band.first, band.last]), self._geometry, glint)
+            for i, band in enumerate(BANDS)
+        ]
         self._description = (
             "solar_zenith={:g}, view_zenith={:g}, relative_azimuth={:g}, ".format(*angles)
-            + f"surface={tuple(albedo.tolist())}, surface_pressure={self._pressure:g}"
+            + f"surface={label!r}, surface_pressure={self._pressure:g}"
         )
         self.prior_mean, self.prior_cov = map(frozen, operational_prior(albedo, self._pressure))
         self.true_mean, self.true_cov = map(frozen, true_distribution(albedo, self._pressure))
@@ -158,7 +166,8 @@ class OCO2Instrument:
             ppm = LAYER_MEAN @ x[CO2] if band.gas == "CO2" else np.full(len(LAYERS), O2_PPM)
             absorption = table.absorption(pressure)
             gas, albedo = absorption * ppm[:, None], x[first] + x[first + 1] * table.detuning
-            light = Transfer(gas, albedo, self._optics[i] @ amounts, self._geometry.airmass)
+            optics = self._optics[i] @ amounts[:, None]
+            light = Transfer(gas, albedo, optics, table.blend, self._geometry.airmass)
             radiance[channels] = sun * (table.response @ light.reflectance)
             if jacobian is None:
                 continue

@@ -21,7 +21,7 @@ _ALBEDOS = [f"albedo_{band.name}" for band in BANDS]
 PHYSICAL = Constraints(
     lower=dict.fromkeys(["co2_*", "surface_pressure", *_ALBEDOS], 0.0), upper=dict.fromkeys(_ALBEDOS, 1.0)
 )
-# Albedo in each band. The ocean's is a Lambertian stand-in for sun glint.
+# Albedo in each band. The ocean's is the brightness of its sun glint.
 SURFACES = {
     "land": (0.25, 0.28, 0.16),
     "forest": (0.30, 0.16, 0.06),
