@@ -28,6 +28,7 @@ class Band:
     full_scale: float
     photon_noise: float  # both in percent of full scale, the first at a signal of one percent
     background_noise: float
+    sun_temperature: float  # K; the sun's brightness temperature peaks near 1.6 µm
     gas: str
     lines: tuple[Lines, ...]
 
@@ -61,9 +62,9 @@ _STRONG_LINES = (
     co2_band(4887.385, 3.0e-22, 0.390237, 0.38685),  # ¹³CO2, 20012 ← 00001
 )
 BANDS = (
-    Band("o2", 0.7576, 0.7726, 0.042e-3, 7.00e20, 0.010, 0.005, "O2", _O2_LINES),
-    Band("wco2", 1.5906, 1.6218, 0.080e-3, 2.45e20, 0.007, 0.007, "CO2", _WEAK_LINES),
-    Band("sco2", 2.0431, 2.0834, 0.103e-3, 1.25e20, 0.008, 0.015, "CO2", _STRONG_LINES),
+    Band("o2", 0.7576, 0.7726, 0.042e-3, 7.00e20, 0.010, 0.005, 5800, "O2", _O2_LINES),
+    Band("wco2", 1.5906, 1.6218, 0.080e-3, 2.45e20, 0.007, 0.007, 6400, "CO2", _WEAK_LINES),
+    Band("sco2", 2.0431, 2.0834, 0.103e-3, 1.25e20, 0.008, 0.015, 6150, "CO2", _STRONG_LINES),
 )
 
 
@@ -118,10 +119,10 @@ def _grid(band: Band, refinement: float) -> tuple[Array, Array]:
     widest_step = 1e4 * band.resolution / band.centre**2 / 3
     squared_density = np.full(len(fine), widest_step**-2)
     for lines in band.lines:
-        crowding = 4 * np.sqrt(np.minimum(lines.strength / OPAQUE_STRENGTH[band.gas], 1.0))
+        crowding = 9 * np.sqrt(np.minimum(lines.strength / OPAQUE_STRENGTH[band.gas], 1.0))
         for centre, weight in zip(lines.position, crowding, strict=True):
             near = slice(*np.searchsorted(fine, [centre - 5, centre + 5]))
-            squared_density[near] += weight / ((fine[near] - centre) ** 2 + (1e-6 * centre) ** 2)
+            squared_density[near] += weight / ((fine[near] - centre) ** 2 + (5e-6 * centre) ** 2)
     density = refinement * np.sqrt(squared_density)
     count = spacing * (np.cumsum(density) - density / 2)
     points = np.arange(count[0], count[-1])
@@ -134,12 +135,16 @@ def _response(band: Band, grid: Array, step: Array) -> sparse.csr_array:
     distance = (wavelength - band.wavelengths[:, None]) / band.resolution
     channel, point = np.nonzero(np.abs(distance) < LINE_SHAPE_REACH)
     weight = 0.5 ** (4 * distance[channel, point] ** 2) * (step * wavelength**2)[point]
-    weight *= _sunlight(wavelength)[point] / (2 * np.pi) / np.bincount(channel, weight)[channel]
+    weight *= (
+        _sunlight(wavelength, band.sun_temperature)[point]
+        / (2 * np.pi)
+        / np.bincount(channel, weight)[channel]
+    )
     return sparse.csr_array((weight, (channel, point)), shape=distance.shape)
 
 
-def _sunlight(wavelength: Array) -> Array:
-    """Photons s⁻¹ m⁻² µm⁻¹ from a black body of the sun's temperature, size and distance."""
+def _sunlight(wavelength: Array, temperature: float) -> Array:
+    """Photons s⁻¹ m⁻² µm⁻¹ from a black body of the sun's size and distance."""
     metres, solid_angle = 1e-6 * wavelength, np.pi * (6.957e8 / constants.au) ** 2
-    occupation = 1 / np.expm1(constants.h * constants.c / (metres * constants.k * 5772.0))
+    occupation = 1 / np.expm1(constants.h * constants.c / (metres * constants.k * temperature))
     return 1e-6 * solid_angle * 2 * constants.c / metres**4 * occupation

@@ -153,6 +153,7 @@ class OCO2Instrument:
     def __repr__(self) -> str:
         return f"OCO2Instrument({self._description})"
 
+    @np.errstate(all="ignore")
     def _radiance(self, x: Array, jacobian: Array | None = None) -> Array:
         """The radiances at one state. A `jacobian` of zeros, if given, is filled in."""
         pressure, sun = x[PRESSURE], self._geometry.sun
@@ -177,6 +178,8 @@ class OCO2Instrument:
             jacobian[channels, np.r_[PRESSURE, AEROSOL, first, first + 1]] = sun * (table.response @ slopes.T)
             if band.gas == "CO2":
                 jacobian[channels, CO2] = (table.response @ (by_gas * absorption).T) @ (sun * LAYER_MEAN)
+        if not np.isfinite(radiance if jacobian is None else jacobian).all():
+            raise InputError("x is too far from any physical state: its radiances overflow")
         return radiance
 
 
