@@ -55,7 +55,7 @@ class OptimalEstimation(Solver):
     alpha : float
     """
 
-    method = "optimal estimation"
+    method = "optimal-estimation"
     guarantee = Guarantee.BAYESIAN
 
     def __init__(self, model: LinearModel, prior_mean: Any, prior_cov: Any, alpha: float = 0.05) -> None:
@@ -154,6 +154,11 @@ class OptimalEstimation(Solver):
         names = self.model.functional_names
         return ErrorBudget(self.standard_error, smoothing, interference, self.posterior_std, names)
 
+    def _s2(self, data: ReducedData) -> Array:
+        from .._engines.search import search_for  # the estimate itself needs no engine
+
+        return search_for(self.model).s2(data)
+
     def _innovation(self, data: ReducedData) -> Array:
         return data.coordinates - self.model.compression.R @ self.prior_mean
 
@@ -165,11 +170,7 @@ class OptimalEstimation(Solver):
         return Intervals(
             estimate - reach,
             estimate + reach,
-            partial(least_misfit, self.model, data),
+            partial(self._s2, data),
             failed={MISSING_DATA: np.isnan(data.outside)},
             estimate=estimate,
         )
-
-
-def least_misfit(model: LinearModel, data: ReducedData) -> Array:
-    return data.outside

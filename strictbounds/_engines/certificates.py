@@ -1,0 +1,50 @@
+"""Candidates of the prepared program, restated in the user's own variables and constraints."""
+
+import numpy as np
+
+from .._model.arrays import Array
+from .._model.compression import ReducedData
+from .._model.linear_model import LinearModel
+from .._model.results import Certificate
+from .feasibility import least_squares_in_box
+from .prepare import Prepared
+from .search import Ends
+
+
+def certificates(
+    model: LinearModel, prepared: Prepared, y: Array, data: ReducedData, ends: Ends
+) -> tuple[Certificate, Certificate]:
+    """The lower and upper certificates, with arrays of shape (draws, k, ...)."""
+    assert ends.found is not None
+    compression, k = model.compression, len(model.H)
+    A, b = model.constraints.inequalities()
+    beyond = compression.outside_part(y) + compression.expand(prepared.unexplained(data))
+    absorbed = prepared.project(data).absorbed
+    states, weights, multipliers = (
+        np.full((len(y), 2 * k, size), np.nan) for size in (model.p, model.n, len(b))
+    )
+    for cost, signed_h in enumerate(np.vstack([model.H, -model.H])):
+        rows = np.flatnonzero(np.isfinite(ends.values[cost]))
+        w, radius2 = ends.found.w[cost, rows], ends.found.radius2[cost, rows]
+        # w is the residual over λ, in the directions that no state can fit as in the others.
+        per_residual = np.linalg.norm(w, axis=1) / np.sqrt(np.where(radius2 > 0, radius2, 1.0))
+        white = compression.expand(prepared.weights(w, cost % k)) + per_residual[:, None] * beyond[rows]
+        weights[rows, cost] = model.noise.unwhiten_weights(white)
+        states[rows, cost] = prepared.states(ends.found.x[cost, rows], absorbed[rows], cost % k)
+        for row in rows:
+            target, slack = weights[row, cost] @ model.K - signed_h, b - A @ states[row, cost]
+            multipliers[row, cost] = _multipliers(A / prepared.scale, slack, target / prepared.scale)
+    lower, upper = (
+        Certificate(states[:, half], weights[:, half], multipliers[:, half])
+        for half in (slice(k), slice(k, None))
+    )
+    return lower, upper
+
+
+def _multipliers(A: Array, slack: Array, target: Array) -> Array:
+    """c >= 0 with A'c = target and slack'c = 0. Presolve need not be traced back this way."""
+    size = np.abs(target).max()
+    if not size or not len(A):
+        return np.zeros(len(A))
+    system, zeros = np.vstack([A.T, np.maximum(slack, 0.0)]), np.zeros((1, len(A)))
+    return size * least_squares_in_box(system, np.append(target / size, 0.0), zeros, zeros + np.inf)[0]

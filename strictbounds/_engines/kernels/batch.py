@@ -1,0 +1,80 @@
+"""The path engine's loop over costs and draws.
+
+One typical draw, the anchor, is solved first. Every draw then starts from the anchor's active set and
+factorisation, so it needs few steps, and no rounding error passes from draw to draw.
+"""
+
+import math
+
+from ..._model.arrays import Array
+from .candidates import Candidates
+from .descent import UNBOUNDED, descend
+from .jit import entry_point, kernel
+from .tableau import Tableau, unreached_norm
+from .transfer import complete_dual, copy_tableau, record, record_ray, set_bounds, set_cost, set_data
+from .walk import walk
+
+
+@entry_point
+def solve_batch(
+    base: Tableau,
+    anchor: Tableau,
+    t: Tableau,
+    K: Array,
+    y: Array,
+    lower: Array,
+    upper: Array,
+    feasible: Array,
+    costs: Array,
+    radius2: Array,
+    anchor_room: float,
+    limits: Array,
+    out: Candidates,
+    furthest: Candidates,
+) -> None:
+    """Fill `out` for every cost and draw, starting from `base`. A negative `radius2` asks for the fit.
+
+    The anchor's radius² is the misfit of `base` plus `anchor_room`. With `limits`, each end walks on outward
+    (see `walk`), and `furthest` gets the point where the walk stopped.
+    """
+    anchor_radius2 = unreached_norm(base, K.shape[1]) ** 2 + anchor_room if radius2[0] >= 0.0 else -1.0
+    for c in range(len(costs)):
+        copy_tableau(anchor, base)
+        set_cost(anchor, costs[c])
+        if descend(anchor, anchor_radius2) < 0.0:
+            copy_tableau(anchor, base)
+            set_cost(anchor, costs[c])
+        for draw in range(len(y)):
+            copy_tableau(t, anchor)
+            if len(lower) > 1:
+                set_bounds(t, lower[draw], upper[draw], feasible[draw])
+            set_data(t, anchor, y[draw])
+            _solve_one(t, K, y[draw], radius2[draw], limits, out, furthest, c * len(y) + draw)
+
+
+@kernel
+def _solve_one(
+    t: Tableau,
+    K: Array,
+    y: Array,
+    radius2: float,
+    limits: Array,
+    out: Candidates,
+    furthest: Candidates,
+    row: int,
+) -> None:
+    weight = descend(t, radius2)
+    if weight == UNBOUNDED:
+        record_ray(t, out, row)
+        if len(limits):
+            record_ray(t, furthest, row)
+    if weight < 0.0:
+        return
+    record(t, out, row, weight, radius2)
+    if len(limits):
+        if weight < math.inf and radius2 < limits[-1]:
+            weight = walk(t, weight, limits, out, row)
+        if weight > 0.0:
+            record(t, furthest, row, weight, max(radius2, limits[-1]))
+            complete_dual(furthest, row, K, y)
+    complete_dual(out, row, K, y)

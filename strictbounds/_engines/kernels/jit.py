@@ -1,0 +1,59 @@
+"""Compiling kernels, with a disk cache where one is possible."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+try:
+    import numba
+    from numba.core import event
+except ImportError:
+    COMPILED = False
+else:
+    COMPILED = not numba.config.DISABLE_JIT
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordering sums lets loops vectorise; the flags that would break inf and NaN stay off.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    if not COMPILED:
+        return function
+    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def entry_point(function: Function) -> Function:
+    """Compile and cache a function that Python calls. It releases the GIL."""
+    if not COMPILED:
+        return function
+    # The cache watches one file only, so its name must change when a callee in another file does.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+    except RuntimeError:  # no folder is writable
+        return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+if COMPILED:
+
+    class _Announcer(event.Listener):
+        """Says once that compiling has begun. Loading from the cache raises no such event."""
+
+        announced = False
+
+        def on_start(self, started: Any) -> None:
+            if not self.announced and _DIGEST in started.data["dispatcher"].py_func.__qualname__:
+                self.announced = True
+                logging.getLogger("strictbounds").info("Compiling the path engine; this happens once ...")
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", _Announcer())

@@ -1,0 +1,147 @@
+"""The active set and its factorisation, and the three ways to change them.
+
+Each of the q variables and g rows of a program has a *slot*. The first q slots are the current coordinates;
+the other g are linear in them. A coordinate is *free* or held where it is. When a row becomes active it
+trades slots with a free coordinate, so that every active constraint is a bound on a coordinate.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model.arrays import Array, Indices
+from .jit import kernel
+from .vectors import add_multiple, clear
+
+DEPENDENT = 1e-12  # a unit column this near the span of the free ones lies in it
+CANCELLED = 1e-11  # a sum this small beside its terms is zero
+
+
+class Tableau(NamedTuple):
+    """The working state for one problem with m rows of data."""
+
+    W: Array  # (m + 1, q + 1 [+ m]): Q'[K, residual [, I]], triangular on the free columns; last row zero
+    T: Array  # (g + 1, q): the other slots, then the cost, in terms of the coordinates
+    value: Array  # (q + g,) by slot
+    lower: Array
+    upper: Array
+    label: Indices  # (q + g,): which variable or row each slot holds
+    order: Indices  # (q + 1,): the free coordinates in triangular order; the last entry is their number
+    u: Array  # (m + 1,): R⁻ᵀ(cost of the free coordinates)
+    slope: Array  # (q,): cost − W'u
+    pull: Array  # (q,): W'(the part of the residual that the free columns cannot reach)
+    step: Array  # (q + g,): the direction of the next move
+    work: Array  # (width of W,)
+
+
+def new_tableau(m: int, q: int, g: int, keep_rotation: bool) -> Tableau:
+    """Allocate a tableau. With `keep_rotation` it accumulates Q', so that other data can start from it."""
+    width = q + 1 + m * keep_rotation
+    slots, columns = np.zeros((4, q + g)), np.zeros((2, q))
+    W, T, order = np.zeros((m + 1, width)), np.zeros((g + 1, q)), np.zeros(q + 1, np.intp)
+    label, u, work = np.arange(q + g), np.zeros(m + 1), np.zeros(width)
+    return Tableau(
+        W, T, slots[0], slots[1], slots[2], label, order, u, columns[0], columns[1], slots[3], work
+    )
+
+
+@kernel
+def unreached_norm(t: Tableau, column: int) -> float:
+    """The distance of a column of W from the span of the free columns."""
+    total = 0.0
+    for i in range(t.order[-1], len(t.W) - 1):
+        total += t.W[i, column] ** 2
+    return math.sqrt(total)
+
+
+@kernel
+def release(t: Tableau, j: int) -> bool:
+    """Free coordinate j, by one reflection. Returns False if its column depends on the free ones."""
+    W, k, m = t.W, t.order[-1], len(t.W) - 1
+    norm = unreached_norm(t, j)
+    t.order[k] = j
+    t.order[-1] = k + 1
+    diagonal = -math.copysign(norm, W[k, j]) if norm > DEPENDENT else 0.0
+    if diagonal != 0.0:
+        W[k, j] -= diagonal
+        factor = 1.0 / (diagonal * W[k, j])
+        clear(t.work)
+        for i in range(k, m):
+            if W[i, j] != 0.0:
+                add_multiple(t.work, W[i, j], W[i])
+        for i in range(k, m):
+            if W[i, j] != 0.0:
+                add_multiple(W[i], factor * W[i, j], t.work)
+    for i in range(k, m):
+        W[i, j] = 0.0
+    W[k, j] = diagonal
+    return diagonal != 0.0
+
+
+@kernel
+def hold(t: Tableau, slot: int) -> None:
+    """Make active the constraint in a slot that has just reached its bound."""
+    q, k = len(t.slope), t.order[-1]
+    position = 0
+    for i in range(k):
+        if slot < q:
+            position = i if t.order[i] == slot else position
+        elif abs(t.T[slot - q, t.order[i]]) > abs(t.T[slot - q, t.order[position]]):
+            position = i
+    first_disturbed = position
+    if slot >= q:
+        _trade_slots(t, slot, position)
+        first_disturbed = 0
+    for i in range(position, k - 1):
+        t.order[i] = t.order[i + 1]
+    t.order[-1] = k - 1
+    for i in range(first_disturbed, k - 1):
+        _rotate(t.W, i, t.order[i])
+
+
+@kernel
+def _rotate(W: Array, i: int, column: int) -> None:
+    """Rotate rows i and i + 1 so that the lower one is zero in `column`."""
+    top, bottom = W[i], W[i + 1]
+    a, b = top[column], bottom[column]
+    if b == 0.0:
+        return
+    scale = 1.0 / math.sqrt(a * a + b * b)
+    cos, sin = a * scale, b * scale
+    for j in range(len(top)):
+        a, b = top[j], bottom[j]
+        top[j] = cos * a + sin * b
+        bottom[j] = cos * b - sin * a
+    bottom[column] = 0.0
+
+
+@kernel
+def _trade_slots(t: Tableau, slot: int, position: int) -> None:
+    """Make a row the coordinate that the free variable at `position` was. W is left Hessenberg."""
+    q, j = len(t.slope), t.order[position]
+    # With column j turned into the first row, the change of coordinates touches that row alone.
+    for i in range(position - 1, -1, -1):
+        _rotate(t.W, i, j)
+    pivot_row = t.T[slot - q]
+    pivot = pivot_row[j]
+    for column in range(q):
+        pivot_row[column] /= -pivot
+    pivot_row[j] = 1.0 / pivot
+    _substitute(t.W[0], j, pivot_row)
+    for i in range(len(t.T)):
+        if i != slot - q and t.T[i, j] != 0.0:
+            _substitute(t.T[i], j, pivot_row)
+    for table in (t.value, t.lower, t.upper):
+        table[j], table[slot] = table[slot], table[j]
+    t.label[j], t.label[slot] = t.label[slot], t.label[j]
+
+
+@kernel
+def _substitute(row: Array, j: int, expression: Array) -> None:
+    """Replace coordinate j in `row` by `expression`."""
+    factor = row[j]
+    row[j] = 0.0
+    for i in range(len(expression)):
+        total = row[i] + factor * expression[i]
+        row[i] = total if abs(total) > CANCELLED * abs(row[i]) else 0.0

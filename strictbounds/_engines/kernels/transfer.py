@@ -1,0 +1,101 @@
+"""Putting a problem into a tableau, and reading the answer out."""
+
+import math
+
+from ..._model.arrays import Array
+from .candidates import Candidates
+from .jit import kernel
+from .tableau import CANCELLED, Tableau
+from .vectors import absolute_dot, add_multiple, assign, clear, dot
+
+
+@kernel
+def copy_tableau(target: Tableau, source: Tableau) -> None:
+    """Copy the state, leaving out Q' if `target` has no room for it."""
+    for i in range(len(target.W)):
+        assign(target.W[i], source.W[i])
+    for i in range(len(target.T)):
+        assign(target.T[i], source.T[i])
+    assign(target.value, source.value)
+    assign(target.lower, source.lower)
+    assign(target.upper, source.upper)
+    assign(target.label, source.label)
+    assign(target.order, source.order)
+
+
+@kernel
+def set_cost(t: Tableau, cost: Array) -> None:
+    """Write the cost in the current coordinates."""
+    q, row, size = len(cost), t.T[-1], t.slope
+    for j in range(q):
+        row[j] = cost[t.label[j]] if t.label[j] < q else 0.0
+        size[j] = abs(row[j])
+    for i in range(len(t.T) - 1):
+        if t.label[q + i] < q:
+            add_multiple(row, cost[t.label[q + i]], t.T[i])
+            for j in range(q):
+                size[j] += abs(cost[t.label[q + i]] * t.T[i, j])
+    for j in range(q):
+        if abs(row[j]) < CANCELLED * size[j]:
+            row[j] = 0.0
+
+
+@kernel
+def set_bounds(t: Tableau, lower: Array, upper: Array, feasible: Array) -> None:
+    """Change the bounds. Coordinates follow theirs; if that breaks a row, jump to the `feasible` values."""
+    q, broken = len(t.slope), False
+    for slot in range(len(t.value)):
+        low, high, value = lower[t.label[slot]], upper[t.label[slot]], t.value[slot]
+        if slot >= q:
+            value = dot(t.T[slot - q], t.value)
+            noise = CANCELLED * absolute_dot(t.T[slot - q], t.value)
+            broken = broken or not low - noise <= value <= high + noise
+        elif value == t.lower[slot] and low > -math.inf:
+            value = low
+        elif value == t.upper[slot] and high < math.inf:
+            value = high
+        t.lower[slot], t.upper[slot], t.value[slot] = low, high, min(max(value, low), high)
+    if broken:
+        for slot in range(len(t.value)):
+            t.value[slot] = feasible[t.label[slot]]
+
+
+@kernel
+def set_data(t: Tableau, anchor: Tableau, y: Array) -> None:
+    """Set the rotated residual of `y`, for a tableau that has the rotation of `anchor`."""
+    q = len(t.slope)
+    for i in range(len(y)):
+        t.W[i, q] = dot(y, anchor.W[i, q + 1 :]) - dot(t.W[i, :q], t.value)
+
+
+@kernel
+def record(t: Tableau, out: Candidates, row: int, weight: float, radius2: float) -> None:
+    """Store the point and the rows' multipliers at λ = `weight`. The first entry of w holds 1/λ for now."""
+    q = len(t.slope)
+    on_cost, on_misfit = (0.0, 1.0) if radius2 < 0.0 else (1.0, 1.0 / weight)
+    clear(out.multipliers[row])
+    for slot in range(len(t.value)):
+        label = t.label[slot]
+        if label < q:
+            out.x[row, label] = min(max(t.value[slot], t.lower[slot]), t.upper[slot])
+        elif slot < q:
+            out.multipliers[row, label - q] = on_cost * t.slope[slot] - on_misfit * t.pull[slot]
+    out.radius2[row] = radius2
+    if out.w.shape[1]:
+        out.w[row, 0] = on_misfit
+
+
+@kernel
+def complete_dual(out: Candidates, row: int, K: Array, y: Array) -> None:
+    """w = (y − Kx)/λ, for a point that `record` stored."""
+    for i in range(len(y) - 1, -1, -1):
+        out.w[row, i] = out.w[row, 0] * (y[i] - dot(K[i], out.x[row]))
+
+
+@kernel
+def record_ray(t: Tableau, out: Candidates, row: int) -> None:
+    """Store the direction in which the cost falls without limit."""
+    for slot in range(len(t.value)):
+        if t.label[slot] < len(t.slope):
+            out.x[row, t.label[slot]] = t.step[slot]
+    out.radius2[row] = math.inf

@@ -1,0 +1,144 @@
+"""The check that every fit and end must pass, whichever engine proposed it.
+
+It sees the program and the candidate, and nothing of how the candidate was found. For any w and multipliers,
+with c = cost − K'w − G'multipliers, every feasible x' has
+
+    cost'x' >= w'y − r‖w‖ + Σ c_j·(the bound that c_j's sign selects) + the same sum over the rows.
+
+The gap is cost'x less that bound, written as a sum of terms that each vanish at the optimum.
+"""
+
+import math
+
+from ..._model.arrays import EPSILON, Array
+from .candidates import Candidates
+from .jit import entry_point, kernel
+from .vectors import absolute_dot, add_multiple, assign, dot
+
+GAP_TOLERANCE = 2e-7  # of the distance from the fit to the end; for a fit, of the noise variance
+FEASIBILITY_TOLERANCE = 1e-9  # primal and dual, relative to the terms that are summed
+ROUNDING = 16 * EPSILON
+OUTWARD_MARGIN = 1e-13  # so that rounding cannot exclude a truth that sits exactly on a corner
+
+
+@entry_point
+def verify_batch(
+    K: Array,
+    G: Array,
+    seen: Array,
+    y: Array,
+    lower: Array,
+    upper: Array,
+    costs: Array,
+    centres: Array,
+    found: Candidates,
+    work: Array,
+    values: Array,
+) -> None:
+    """Fill `values` with each end's certified bound, −inf for a ray, or a fit's misfit; NaN if it fails.
+
+    `seen` holds the norms of K's columns, and `centres` each draw's fit, which sets the scale of the gap.
+    """
+    for row in range(len(values)):
+        draw, cost, radius2 = row % len(y), costs[row // len(y)], found.radius2[row]
+        low, high = lower[draw % len(lower)], upper[draw % len(upper)]
+        if radius2 == math.inf:
+            values[row] = -math.inf if _is_ray(K, G, low, high, cost, found.x[row]) else math.nan
+        else:
+            values[row] = _certified(K, G, seen, y[draw], low, high, cost, centres[draw], found, row, work)
+
+
+@kernel
+def _certified(
+    K: Array,
+    G: Array,
+    seen: Array,
+    y: Array,
+    lower: Array,
+    upper: Array,
+    cost: Array,
+    centre: Array,
+    found: Candidates,
+    row: int,
+    work: Array,
+) -> float:
+    x, w, multipliers, radius2 = found.x[row], found.w[row], found.multipliers[row], found.radius2[row]
+    q, is_fit = len(x), radius2 < 0.0
+    c, c_size = work[0], work[1]
+    assign(c, cost)
+    misfit = alignment = mismatch = 0.0
+    for i in range(len(y)):
+        residual = y[i] - dot(K[i], x)
+        misfit += residual * residual
+        alignment += residual * w[i]
+        mismatch += (residual - w[i]) ** 2
+        add_multiple(c, -w[i], K[i])
+
+    radius = math.sqrt(max(misfit, 1.0) if is_fit else radius2)
+    w_norm = radius if is_fit else math.sqrt(dot(w, w))
+    residual_noise = ROUNDING * (math.sqrt(dot(y, y)) + absolute_dot(seen, x))
+    dual_tolerance = FEASIBILITY_TOLERANCE + residual_noise / max(radius, 1e-3)
+    extent = advance = cost_scale = 0.0
+    for j in range(q):
+        if not lower[j] <= x[j] <= upper[j]:
+            return math.nan
+        extent = max(extent, abs(x[j] - centre[j]))
+        advance += cost[j] * (centre[j] - x[j])
+        cost_scale = max(cost_scale, abs(cost[j]) * min(upper[j] - lower[j], 1.0))
+        c_size[j] = abs(cost[j]) + w_norm * seen[j]
+    extent += max(radius, 1.0)
+
+    gap = 0.5 * mismatch if is_fit else radius * w_norm - alignment
+    error, terms = abs(gap), absolute_dot(cost, x)
+    largest = 0.0
+    for i in range(len(G)):
+        largest = max(largest, abs(multipliers[i]))
+    for i in range(len(G)):
+        value, size = dot(G[i], x), absolute_dot(G[i], x)
+        slack = FEASIBILITY_TOLERANCE * (size + min(extent, max(abs(lower[q + i]), abs(upper[q + i])) + 1.0))
+        if not lower[q + i] - slack <= value <= upper[q + i] + slack:
+            return math.nan
+        if multipliers[i] != 0.0:
+            add_multiple(c, -multipliers[i], G[i])
+            for j in range(q):
+                c_size[j] += largest * abs(G[i, j])
+            noise = dual_tolerance * (w_norm + largest + cost_scale)
+            term = _gap_term(multipliers[i], noise, value, lower[q + i], upper[q + i], extent)
+            gap, error, terms = gap + term, error + abs(term), terms + abs(multipliers[i]) * size
+    for j in range(q):
+        term = _gap_term(c[j], dual_tolerance * c_size[j], x[j], lower[j], upper[j], extent)
+        gap, error = gap + term, error + term
+
+    rounding = residual_noise * w_norm * (1.0 + extent / max(radius, 1e-3)) + OUTWARD_MARGIN * terms
+    if is_fit:
+        return misfit if error <= GAP_TOLERANCE + rounding else math.nan
+    inside = misfit <= radius2 + GAP_TOLERANCE * min(radius2, 1.0) + (2 * radius + 1) * residual_noise
+    if inside and error <= GAP_TOLERANCE * (abs(advance) + 0.01 * cost_scale) + rounding:
+        return dot(cost, x) - gap - OUTWARD_MARGIN * terms
+    return math.nan
+
+
+@kernel
+def _gap_term(
+    multiplier: float, noise: float, value: float, lower: float, upper: float, extent: float
+) -> float:
+    """|multiplier| × the distance to the bound that it selects: infinite if the dual point is infeasible.
+
+    A multiplier within `noise` of zero is charged for the `extent` of the feasible region instead.
+    """
+    distance = value - lower if multiplier > 0.0 else upper - value
+    return abs(multiplier) * (min(distance, extent) if abs(multiplier) <= noise else distance)
+
+
+@kernel
+def _is_ray(K: Array, G: Array, lower: Array, upper: Array, cost: Array, ray: Array) -> bool:
+    """Whether the cost falls along `ray`, while neither the data nor any constraint resists it."""
+    q, noise = len(ray), FEASIBILITY_TOLERANCE * math.sqrt(dot(ray, ray))
+    for i in range(len(K)):
+        if not abs(dot(K[i], ray)) <= noise:
+            return False
+    for slot in range(len(lower)):
+        speed = ray[slot] if slot < q else dot(G[slot - q], ray)
+        if (speed > noise and upper[slot] < math.inf) or (speed < -noise and lower[slot] > -math.inf):
+            return False
+    return dot(cost, ray) < -ROUNDING * absolute_dot(cost, ray)

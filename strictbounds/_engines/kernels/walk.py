@@ -1,0 +1,71 @@
+"""Following the path outward, segment by segment, for a radius that depends on the face."""
+
+import math
+
+from ..._model.arrays import Array
+from .candidates import Candidates
+from .descent import GAVE_UP, iteration_limit
+from .jit import kernel
+from .steps import GRADIENT_NOISE, can_move, first_block, move, solve_cost, solve_pull, solve_step
+from .tableau import DEPENDENT, Tableau, hold, release, unreached_norm
+from .transfer import record
+from .vectors import clear
+
+
+@kernel
+def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int) -> float:
+    """From the path's point at λ = `weight`, go out to misfit ``limits[m]``.
+
+    The last point whose misfit is at most ``limits[d]``, where d = m − k + 1 on a segment with k free
+    coordinates, replaces `row` of `out`. Returns the final λ, or `GAVE_UP`.
+    """
+    q, m, limit = len(t.slope), len(t.W) - 1, iteration_limit(t)
+    for iteration in range(limit):
+        k, u2, tail2 = t.order[-1], solve_cost(t), unreached_norm(t, q) ** 2
+        solve_pull(t)
+        entering, to_entry = _next_entry(t, weight, math.sqrt(u2))
+        clear(t.step)
+        for i in range(k):
+            t.work[i] = -t.u[i]
+        solve_step(t, k)
+        to_finish = max(_weight_at(limits[m], tail2, u2) - weight, 0.0)
+        blocker, length = first_block(t, min(to_entry, to_finish), iteration > limit // 2)
+        if length == math.inf:
+            return math.inf
+        accepted = min(_weight_at(limits[m - k + 1], tail2, u2) - weight, length) if u2 > 0.0 else 0.0
+        if accepted > 0.0:
+            move(t, accepted, blocker if accepted == length else -1)
+            record(t, out, row, weight + accepted, tail2 + (weight + accepted) ** 2 * u2)
+        move(t, length - max(accepted, 0.0), blocker)
+        weight += length
+        for i in range(k):
+            t.W[i, q] = weight * t.u[i]
+        if blocker >= 0:
+            hold(t, blocker)
+        elif to_finish <= to_entry:
+            return weight
+        else:
+            release(t, entering)
+    return GAVE_UP
+
+
+@kernel
+def _weight_at(misfit: float, tail2: float, u2: float) -> float:
+    """The λ at which this face's misfit reaches `misfit`."""
+    return math.sqrt(max(misfit - tail2, 0.0) / u2) if u2 > 0.0 else math.inf
+
+
+@kernel
+def _next_entry(t: Tableau, weight: float, u_norm: float) -> tuple[int, float]:
+    """The held coordinate whose multiplier first reaches zero as λ grows, and the growth until then."""
+    entering, growth = -1, math.inf
+    for j in range(len(t.slope)):
+        if t.lower[j] < t.value[j] < t.upper[j]:
+            until = 0.0  # held by no bound, so part of the face; free columns fail the test below
+        elif abs(t.slope[j]) > GRADIENT_NOISE * (u_norm + abs(t.T[-1, j])) and can_move(t, j, -t.slope[j]):
+            until = max(t.pull[j] / t.slope[j] - weight, 0.0)
+        else:
+            continue
+        if until < growth and unreached_norm(t, j) > DEPENDENT:
+            entering, growth = j, until
+    return entering, growth

@@ -1,0 +1,79 @@
+"""The base of the solvers that optimise over C, and which side information can therefore cut."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._engines.search import Ball, Ends, Limits, Search, search_for
+from .._engines.session import EngineChoice
+from .._model.arrays import Array, Mask
+from .._model.compression import ReducedData
+from .._model.linear_model import LinearModel
+from .base import MISSING_DATA, Intervals, Solver
+
+CONTRADICTION = "the side information contradicts the constraints"
+MISSING_SIDE = "a side value is missing"
+NAMED_ELEMENTS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Cuts:
+    """Rows a whose limits on a'x come with each draw. The limits of a `rigid` row move but keep their width."""
+
+    rows: Array  # (cuts, p)
+    rigid: Mask  # (cuts,)
+
+
+class ConstrainedSolver(Solver):
+    """A solver whose ends are verified optima over C."""
+
+    def __init__(self, model: LinearModel, alpha: float, choice: EngineChoice) -> None:
+        super().__init__(model, alpha)
+        self._choice = choice
+        self._cuts: Cuts | None = None
+
+    def cut_by(self, cuts: Cuts) -> Self:
+        """Make this new solver work on C cut by per-draw limits, which `_intervals` then requires."""
+        self._cuts = cuts
+        return self
+
+    def typical_lengths(self, data: ReducedData, alpha: Array, limits: Limits) -> Array:
+        """(draws, k): about how long the interval would be, for noiseless data and a level for each draw."""
+        return self._search.ends(data, self._typical_ball(alpha), limits).lengths()
+
+    @abstractmethod
+    def _intervals(self, data: ReducedData, limits: Limits | None = None) -> Intervals: ...
+
+    @abstractmethod
+    def _typical_ball(self, alpha: Array) -> Ball:
+        """For noiseless data, a ball whose interval is about as long as this method's at these levels."""
+
+    @cached_property
+    def _search(self) -> Search:
+        return search_for(self.model, self._choice, None if self._cuts is None else self._cuts.rows)
+
+    @staticmethod
+    def _missing(data: ReducedData, limits: Limits | None) -> dict[str, Mask]:
+        missing = {MISSING_DATA: np.isnan(data.outside)}
+        if limits is not None:
+            missing[MISSING_SIDE] = (np.isnan(limits[0]) | np.isnan(limits[1])).any(axis=1)
+        return missing
+
+    def _unbounded_notes(self, ends: Ends) -> tuple[str, ...]:
+        """Name the elements behind each unbounded end: those the functional weighs first."""
+        model, notes = self.model, []
+        for cost, ray in sorted(ends.rays.items()):
+            side, functional = divmod(cost, len(model.H))
+            share = np.abs(ray * self._search.prepared.scale)
+            moving = np.flatnonzero(share > 1e-6 * share.max())
+            ranked = moving[np.argsort(-np.abs(ray * model.H[functional])[moving], kind="stable")].tolist()
+            named = ", ".join(map(model.states.label, ranked[:NAMED_ELEMENTS]))
+            more = f" and {len(ranked) - NAMED_ELEMENTS} more" if len(ranked) > NAMED_ELEMENTS else ""
+            notes.append(
+                f"{model.functional_names[functional]} is unbounded {('below', 'above')[side]}: "
+                f"{named}{more} can move without changing the data or meeting a constraint."
+            )
+        return tuple(notes)

@@ -1,0 +1,29 @@
+"""Data without noise, on which lengths are planned before any y is seen."""
+
+import numpy as np
+
+from .._engines.search import search_for
+from .._model.arrays import Array
+from .._model.compression import ReducedData
+from .._model.linear_model import LinearModel
+
+
+def noiseless_data(model: LinearModel, states: Array, repeats: int = 1) -> ReducedData:
+    """Kx for one state or a stack, each repeated."""
+    coordinates = np.repeat(np.atleast_2d(states) @ model.compression.R.T, repeats, axis=0)
+    return ReducedData(coordinates, np.zeros(len(coordinates)))
+
+
+def within_constraints(model: LinearModel, state: Array) -> Array:
+    """`state` if it lies in C, else a state in C that is near it or gives similar data."""
+    clipped = np.clip(state, model.constraints.lower, model.constraints.upper)
+    if model.constraints.contains(clipped):
+        return clipped
+    return search_for(model).best_fit(noiseless_data(model, state))[0]
+
+
+def spread_of_states(model: LinearModel) -> Array:
+    """States from 1 to 10,000 noise units inside the bounds, for planning when there is no reference."""
+    C, scale = model.constraints, search_for(model).prepared.scale
+    depth = np.minimum(np.logspace(0, 4, 5)[:, None] / scale, (C.upper - C.lower) / 2)
+    return np.array([within_constraints(model, x) for x in np.clip(0.0, C.lower + depth, C.upper - depth)])

@@ -1,0 +1,68 @@
+"""Lengths that are known before any data: what a method would give, and what no method can beat."""
+
+from typing import Any
+
+import numpy as np
+
+from .._engines.search import Ball, search_for
+from .._model.arrays import Array, as_level, as_vector
+from .._model.errors import InputError
+from .._model.linear_model import LinearModel
+from .._model.states import States
+from .noiseless import noiseless_data, within_constraints
+from .quantiles import normal_quantile
+
+PANELS, NODES = 32, 4  # Gauss-Legendre; the integrand has kinks, so many low-order panels
+TAIL = 7.0  # standard deviations
+
+
+def single_functional(model: LinearModel, functional: Any) -> LinearModel:
+    """The model with only the chosen functional, as a vector h."""
+    names = model.functional_names
+    if functional is None and model.h.ndim == 1:
+        return model
+    if functional is None and len(names) > 1:
+        raise InputError(f"functional: the model has {len(names)}, so choose one by position or name")
+    if isinstance(functional, str) and functional not in names:
+        raise InputError(f"functional: {functional!r} is not one of {list(names)}")
+    index = States(len(names), names).select(functional or 0, "functional")[0]
+    return model.replace(h=model.H[index], functional_names=[names[index]])
+
+
+def planning_state(model: LinearModel, reference: Any) -> Array:
+    """The reference, checked, and moved into C if it lies outside."""
+    if reference is None:
+        raise InputError("reference: lengths depend on the state, so give one, such as the prior mean")
+    return within_constraints(model, as_vector(reference, "reference", model.p, model.names))
+
+
+def expected_lengths(model: LinearModel, state: Array, alpha: Any, rows: Array, reach: Array) -> Array:
+    """The unclipped mean length of `PriorOptimized` at `state`, for one functional and several cases.
+
+    In each case, `rows`·x is known to within that row of `reach`, and the level is that entry of `alpha`.
+    """
+    levels = np.array([as_level(level) for level in np.ravel(alpha)])
+    centres, data = rows @ state, noiseless_data(model, state, len(reach))
+    ends = search_for(model, cuts=rows).ends(
+        data, Ball(normal_quantile(levels) ** 2), (centres - reach, centres + reach)
+    )
+    return ends.lengths()[:, 0]
+
+
+def pratt_bound(model: LinearModel, x: Any, alpha: float = 0.05) -> Any:
+    """Pratt's bound: no interval that covers throughout C has a smaller expected length at the state `x`.
+
+    It is ∫ Φ(z − dist(Kx, K(C ∩ {h'x = μ}))) dμ, with z the 1 − α normal quantile, in the shape
+    ``h.shape[:-1]``. No method attains it everywhere: the textbook interval for a mean is 1.18 times it at 95%.
+    """
+    state = as_vector(x, "x", model.p, model.names)
+    if not model.constraints.contains(state):
+        raise InputError("x lies outside the constraints, where no interval has to cover")
+    # The same integral by layers: ∫ (length of the noiseless interval of radius r)·φ(z − r) dr.
+    z = normal_quantile(2 * as_level(alpha))
+    nodes, weights = np.polynomial.legendre.leggauss(NODES)
+    width = (max(z, 0.0) + TAIL) / PANELS
+    radii = (width * (np.arange(PANELS)[:, None] + (nodes + 1) / 2)).ravel()
+    density = np.tile(weights * width / 2, PANELS) * np.exp(-((z - radii) ** 2) / 2) / np.sqrt(2 * np.pi)
+    lengths = search_for(model).ends(noiseless_data(model, state, len(radii)), Ball(radii**2)).lengths()
+    return (density @ lengths).reshape(model.h.shape[:-1])[()]

@@ -1,0 +1,186 @@
+"""A guaranteed interval that is affine in the data, and shortest near a reference state."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from .._engines.search import Ball, Ends, Limits, search_for
+from .._engines.session import EngineChoice
+from .._model.arrays import Array, as_vector
+from .._model.compression import ReducedData
+from .._model.errors import InputError, StrictBoundsError
+from .._model.linear_model import LinearModel
+from .._model.results import Guarantee, IntervalResult
+from .base import MISSING_DATA, Intervals
+from .constrained import CONTRADICTION, ConstrainedSolver
+from .noiseless import noiseless_data, within_constraints
+from .quantiles import normal_quantile
+
+
+@dataclass(frozen=True, eq=False)
+class _Design:
+    """For each cost (h, then −h) and design: cost'x >= constant + weights'(coordinates − the reference's)."""
+
+    constant: Array  # (2k, designs)
+    weights: Array  # (2k, designs, rank)
+    ends: Ends
+
+
+class PriorOptimized(ConstrainedSolver):
+    """Ends of the form w'y − z‖w‖ − b'c, with (w, c) fixed before y is seen.
+
+    Each functional's interval covers with probability at least 1 − α at every x in C. The pair (w, c) gives
+    the least expected length at `reference`. A poor reference costs length, never coverage.
+
+    Parameters
+    ----------
+    model : LinearModel
+    reference : (p,) array
+        A guess at the state that **does not depend on y**: a prior mean will do, a retrieved state will not.
+    alpha : float
+    engine : {"auto", "path", "conic"}
+
+    Notes
+    -----
+    A batch costs one matrix product. Its goodness of fit is computed when the result is printed or asked for it,
+    so it raises no `ModelMisfitWarning`. One y, and `strictbounds.interval`, always check the fit.
+    """
+
+    method = "prior-optimized"
+    guarantee = Guarantee.FINITE_SAMPLE
+
+    def __init__(self, model: LinearModel, reference: Any, alpha: float = 0.05, engine: str = "auto") -> None:
+        super().__init__(model, alpha, EngineChoice(engine))
+        if reference is None:
+            raise InputError(
+                "reference: the prior-optimized interval needs a reference state, such as prior_mean"
+            )
+        self.reference = as_vector(reference, "reference", model.p, model.names)
+
+    def solve(self, y: Any, check_fit: bool = False) -> IntervalResult:
+        """Intervals for `y`, (n,) or (draws, n). `check_fit` checks a batch against the model at once."""
+        checked = self.model.as_data(y)
+        if check_fit or checked.ndim == 1:
+            data = self._reduce(checked)
+            found = self._from_values(self._values(data), self._search.s2(data), data.outside)
+        else:
+            values = self._values_from_channels(checked)
+            found = self._from_values(values, partial(self._later_s2, checked, values), values[-1])
+        return self._checked(self._result(found, checked.shape[:-1]))
+
+    def _typical_ball(self, alpha: Array) -> Ball:
+        return Ball(normal_quantile(alpha) ** 2)
+
+    @cached_property
+    def _design(self) -> _Design:
+        return self._design_for(self.reference, None)
+
+    @cached_property
+    def _range(self) -> tuple[Array, Array]:
+        return _range_of(self._search.ranges())
+
+    @cached_property
+    def _channel_form(self) -> tuple[Array, Array]:
+        """Weights (2k + 1, n) on y, and constants. The last row is a probe that any missing value spoils."""
+        model, design = self.model, self._design
+        weights = model.noise.unwhiten_weights(model.compression.expand(design.weights[:, 0]))
+        constant = design.constant[:, 0] - weights @ model.predict(self.reference)
+        return np.vstack([weights, 1 / model.noise.std]), np.append(constant, 0.0)[:, None]
+
+    def _design_for(self, state: Array, limits: Limits | None) -> _Design:
+        """The best (w, c) for `state` is the certificate of its noiseless data at radius z."""
+        z, k = normal_quantile(self.alpha), len(self.model.H)
+        data = noiseless_data(self.model, state, 1 if limits is None else len(limits[0]))
+        ends = self._search.ends(data, Ball(z**2), limits, keep=True)
+        assert ends.found is not None
+        w = np.where(np.isfinite(ends.values)[..., None], ends.found.w, 0.0)
+        weights = np.array([self._search.prepared.weights(w[cost], cost % k) for cost in range(2 * k)])
+        # A reference outside C was solved at a radius above z, and the pair stays valid at z.
+        surplus = np.sqrt(np.where(np.isfinite(ends.values), ends.found.radius2, 0.0)) - z
+        return _Design(ends.values + surplus * np.linalg.norm(w, axis=2), weights, ends)
+
+    def _values(self, data: ReducedData) -> Array:
+        departure = data.coordinates - self.model.compression.R @ self.reference
+        return self._design.constant + self._design.weights[:, 0] @ departure.T
+
+    def _values_from_channels(self, y: Array) -> Array:
+        weights, constant = self._channel_form
+        with np.errstate(invalid="ignore", over="ignore"):
+            return weights @ y.T + constant
+
+    def _later_s2(self, y: Array, values: Array) -> Array:
+        if not np.allclose(self._values_from_channels(y)[-1], values[-1], rtol=1e-12, equal_nan=True):
+            raise StrictBoundsError("y was changed after it was solved; use solve(y, check_fit=True)")
+        return self._search.s2(self._reduce(y))
+
+    def _from_values(self, values: Array, s2: Array | Callable[[], Array], probe: Array) -> Intervals:
+        missing, ends = ~np.isfinite(probe), self._design.ends
+        lower, upper = _clipped(values, *self._range)
+        lower[missing] = np.nan
+        notes = self._unbounded_notes(ends)
+        return Intervals(
+            lower, upper, s2, failed={MISSING_DATA: missing}, fallbacks=ends.fallbacks, notes=notes
+        )
+
+    def _intervals(self, data: ReducedData, limits: Limits | None = None) -> Intervals:
+        if limits is None:
+            return self._from_values(self._values(data), partial(self._search.s2, data), data.outside)
+        state = within_constraints(self.model, self.reference)
+        planned, which = _distinct(self._planned_limits(state, limits))
+        design, ranges = self._design_for(state, planned), self._search.ranges(limits)
+        departure = data.coordinates - self.model.compression.R @ state
+        values = design.constant[:, which] + np.vecdot(design.weights[:, which], departure)
+        values += self._search.bound_shift(design.ends, planned, which, limits)
+        lower, upper = _clipped(values, *_range_of(ranges))
+        missing = self._missing(data, limits)
+        lower[np.any([ranges.contradictory, *missing.values()], axis=0)] = np.nan
+        return Intervals(
+            lower,
+            upper,
+            partial(search_for(self.model, self._choice).s2, data),
+            empty={CONTRADICTION: ranges.contradictory},
+            failed=missing,
+            fallbacks=design.ends.fallbacks + ranges.fallbacks,
+            notes=self._unbounded_notes(design.ends),
+        )
+
+    def _planned_limits(self, state: Array, limits: Limits) -> Limits:
+        """The limits to design for: as given where they hold `state`, else moved onto it. They ignore y."""
+        assert self._cuts is not None
+        (low, high), at_state = limits, self._cuts.rows @ state
+        with np.errstate(invalid="ignore"):
+            half = np.abs(high - low) / 2
+        # The width of a rigid cut varies only by rounding, so one design serves every draw.
+        half = np.where(
+            self._cuts.rigid, np.fmax.reduce(np.where(np.isfinite(half), half, 0.0), initial=0.0), half
+        )
+        centred = np.isfinite(half) & (self._cuts.rigid | (at_state < low) | (at_state > high))
+        planned_low = np.where(centred, at_state - half, np.fmin(low, at_state))
+        return planned_low, np.where(centred, at_state + half, np.fmax(high, at_state))
+
+
+def _distinct(limits: Limits) -> tuple[Limits, Any]:
+    """The distinct rows of limits, and which of them each draw has."""
+    both = np.hstack(limits)
+    if (both == both[:1]).all():
+        rows, which = both[:1], np.zeros(len(both), np.intp)
+    else:
+        rows, which = np.unique(both, axis=0, return_inverse=True)
+    low, high = np.hsplit(rows, 2)
+    return (low, high), which.ravel()
+
+
+def _range_of(ranges: Ends) -> tuple[Array, Array]:
+    """The range of h'x over C. An end that could not be verified clips nothing."""
+    least, greatest = ranges.split()
+    return np.fmax(least, -np.inf), np.fmin(greatest, np.inf)
+
+
+def _clipped(values: Array, least: Array, greatest: Array) -> tuple[Array, Array]:
+    """Lower and upper ends within the range. Crossed ends cover nothing, so swapping them only widens."""
+    k = least.shape[1]
+    lower, upper = values[:k].T, 0.0 - values[k : 2 * k].T
+    return np.minimum(lower, upper).clip(least, greatest), np.maximum(lower, upper).clip(least, greatest)

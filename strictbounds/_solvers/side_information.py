@@ -1,0 +1,161 @@
+"""Version 3: narrowing C with information from other sources."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._engines.search import Limits
+from .._model.arrays import Array, as_level, as_vector, require_finite
+from .._model.compression import ReducedData
+from .._model.errors import InputError
+from .._model.linear_model import LinearModel
+from .._model.results import IntervalResult
+from .base import Intervals, Solver
+from .budgets import split_budget
+from .constrained import ConstrainedSolver, Cuts
+from .default import guaranteed_solver
+from .noiseless import noiseless_data, spread_of_states, within_constraints
+from .prior_optimized import PriorOptimized
+from .quantiles import normal_quantile
+from .side_items import Range, SideItem, as_side_table
+
+
+class SideInformation(Solver):
+    """The base solver at level γ, on C cut by side ranges that fail with chances α_i, where γ + Σα_i <= α.
+
+    It has the base solver's guarantee, if the side information is independent of y and as good as stated.
+
+    Parameters
+    ----------
+    model : LinearModel
+    items : list of Measurement, Exact or Range
+    alpha : float
+    reference : (p,) array, optional
+        A guess at the state that does not depend on y.
+    base : solver class, optional
+        By default `PriorOptimized` with a reference and `Conditional` without. `OneAtATime` and `Simultaneous`
+        work too, as does any of these with its options set by `functools.partial`.
+    gamma : float, optional
+        The inner level. This and the measurements' alphas, where not set, are chosen to minimise the length
+        for noiseless data at the reference, or at a spread of states if there is none.
+
+    Attributes
+    ----------
+    gamma : float
+    budgets : (items,) array
+        Each α_i.
+    """
+
+    def __init__(
+        self,
+        model: LinearModel,
+        items: Sequence[SideItem] | SideItem,
+        alpha: float = 0.05,
+        reference: Any = None,
+        base: Callable[..., ConstrainedSolver] | None = None,
+        gamma: float | None = None,
+    ) -> None:
+        super().__init__(model, alpha)
+        self.items: tuple[SideItem, ...] = tuple(items) if isinstance(items, Sequence) else (items,)
+        if not self.items or not all(isinstance(item, SideItem) for item in self.items):
+            raise InputError("items must be a list of one or more Measurement, Exact or Range objects")
+        self.reference = (
+            None if reference is None else as_vector(reference, "reference", model.p, model.names)
+        )
+        rows = np.array([model.states.weights(item.target, "target") for item in self.items])
+        self._cuts = Cuts(rows, np.array([item.columns == 1 for item in self.items]))
+        self._std = np.array([float(item.std) for item in self.items])
+        self._base = self._make_base(base).cut_by(self._cuts)
+        inner = None if gamma is None else as_level(gamma, "gamma")
+        self.gamma, self.budgets = split_budget(
+            self.alpha, inner, [item.alpha for item in self.items], self._score
+        )
+        self._base.alpha = self.gamma
+        self.method, self.guarantee = f"side-information ({self._base.method})", self._base.guarantee
+
+    def solve(self, y: Any, side: Any = None) -> IntervalResult:
+        """Intervals for `y`, (n,) or (draws, n), given the side values.
+
+        `side` is an array of shape (columns,) or (draws, columns), with one column for each item and two for
+        a range. It may also be a list with one entry for each item, or a mapping from targets to entries.
+        A draw whose side values contradict C is empty; one with a missing value fails.
+        """
+        checked = self.model.as_data(y)
+        data = self._reduce(checked)
+        table = as_side_table(side, self.items, len(data.outside))
+        if checked.ndim == 1:
+            require_finite(table[0], "side", allow_infinite=True)
+        found = self._intervals(data, table)
+        found = replace(found, s2=found.s2() if callable(found.s2) else found.s2)
+        return self._checked(self._result(found, checked.shape[:-1]))
+
+    def solve_reduced(self, data: ReducedData, side: Any = None) -> IntervalResult:
+        """As `solve`, for a batch of sufficient statistics."""
+        table = as_side_table(side, self.items, len(data.outside))
+        return self._result(self._intervals(data, table), data.outside.shape)
+
+    def simulate_side(self, x: Any, draws: int, rng: Any = None) -> Array:
+        """(draws, columns): synthetic side values when the true state is `x`, (p,) or (draws, p).
+
+        A range needs its `half_width`. If it always holds it is centred on the truth; otherwise its centre
+        has the Gaussian error that makes it miss with chance `alpha`.
+        """
+        truth = self.model.as_states(x) @ self._cuts.rows.T
+        errors = np.random.default_rng(rng).standard_normal((draws, len(self.items)))
+        columns = []
+        for i, item in enumerate(self.items):
+            if not isinstance(item, Range):
+                columns.append(truth[..., i] + item.std * errors[:, i])
+            elif item.half_width is None:
+                raise InputError(f"items[{i}]: a Range needs a half_width to be simulated")
+            else:
+                centre = truth[..., i] + item.half_width / normal_quantile(item.alpha) * errors[:, i]
+                columns += [centre - item.half_width, centre + item.half_width]
+        return np.column_stack(columns)
+
+    def _intervals(self, data: ReducedData, table: Array | None = None) -> Intervals:
+        assert table is not None
+        last = np.cumsum([item.columns for item in self.items]) - 1
+        first, reach = last - ~self._cuts.rigid, self._reach(self.budgets)
+        low, high = table[:, first] - reach, table[:, last] + reach
+        unusable = (low == np.inf) | (high == -np.inf)
+        return self._base._intervals(data, (np.where(unusable, np.nan, low), high))
+
+    def _reach(self, budgets: Array) -> Array:
+        """z·std for each measurement, and zero for the other items."""
+        return normal_quantile(np.where(self._std > 0, budgets, 1.0)) * self._std
+
+    def _make_base(self, base: Callable[..., ConstrainedSolver] | None) -> ConstrainedSolver:
+        if base is None:
+            return guaranteed_solver(self.model, self.reference, self.alpha)
+        kind = getattr(base, "func", base)
+        if not (isinstance(kind, type) and issubclass(kind, ConstrainedSolver)):
+            raise InputError(
+                f"base must be the class PriorOptimized, Conditional, OneAtATime or Simultaneous, got {base!r}"
+            )
+        needs = {"reference": self.reference} if issubclass(kind, PriorOptimized) else {}
+        return base(self.model, alpha=self.alpha, **needs)
+
+    def _score(self, candidates: Array) -> Array:
+        """The mean log length for each row (γ, α_1, ...), on noiseless data and error-free side values."""
+        model = self.model
+        states = (
+            spread_of_states(model)
+            if self.reference is None
+            else within_constraints(model, self.reference)[None]
+        )
+        levels = np.tile(candidates, (len(states), 1))
+        planned = [getattr(item, "half_width", 0.0) for item in self.items]
+        reach = self._reach(levels[:, 1:]) + [np.inf if width is None else width for width in planned]
+        centres = np.repeat(states @ self._cuts.rows.T, len(candidates), axis=0)
+        limits: Limits = centres - reach, centres + reach
+        lengths = self._base.typical_lengths(
+            noiseless_data(model, states, len(candidates)), levels[:, 0], limits
+        )
+        by_candidate = (
+            lengths.reshape(len(states), len(candidates), -1).swapaxes(0, 1).reshape(len(candidates), -1)
+        )
+        informative = (np.isfinite(by_candidate) & (by_candidate > 0)).all(axis=0)
+        return np.log(by_candidate[:, informative]).sum(axis=1)
