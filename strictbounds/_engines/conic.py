@@ -109,7 +109,7 @@ class _Form:
     def solve(self, backend: str, residual: Array, room: Array, cost: Array, radius2: float) -> Array | None:
         self._residual.value, self._room.value = np.append(residual, 0.0), np.append(room[self._used], 1.0)
         self._cost.value, self._radius.value = cost, np.sqrt(abs(radius2))
-        return self._step.value if _run(self._problem, backend) else None
+        return np.asarray(self._step.value) if _run(self._problem, backend) else None
 
     def duals(self) -> tuple[Array, Array]:
         """w, and a signed multiplier for each variable and row."""
@@ -151,4 +151,6 @@ def _find_ray(program: Program, finite: Mask, cost: Array) -> Array | None:
     ray = cp.Variable(len(cost), bounds=[-1, 1])
     resisting = np.vstack([_signed_rows(program)[finite], program.K, -program.K, np.zeros_like(cost)])
     problem = cp.Problem(cp.Minimize(cost @ ray), [resisting @ ray <= 0])
-    return ray.value if _run(problem, "clarabel") and problem.value < -1e-9 else None
+    if _run(problem, "clarabel") and cost @ (direction := np.asarray(ray.value)) < -1e-9:
+        return direction
+    return None

@@ -9,6 +9,7 @@ from .kernels.tableau import Tableau, new_tableau
 from .program import Batch, Program
 
 ANCHOR_SAMPLE = 63
+LARGE_DATA = 1e4  # in noise units
 NO_LIMITS = np.zeros(0)
 
 
@@ -17,7 +18,9 @@ class PathRun:
 
     def __init__(self, program: Program, batch: Batch) -> None:
         self._program, self._batch = program, batch
-        self._scratch = new_tableau(*program.shape, keep_rotation=False)
+        # Carrying Q through every step is slower, but more accurate when y is large. Retries come one by one.
+        careful = len(batch) == 1 or np.abs(batch.y).max(initial=0.0) > LARGE_DATA
+        self._scratch = new_tableau(*program.shape, keep_rotation=careful)
         self._anchor = new_tableau(*program.shape, keep_rotation=True)
         self._fitted: Tableau | None = None
 
@@ -35,7 +38,7 @@ class PathRun:
     def walk(
         self, costs: Array, radius2: Array, misfit: Array, limits: Array
     ) -> tuple[Candidates, Candidates]:
-        """The outermost point within `radius2` or its face's limit, and the point where the search stopped."""
+        """The outermost point within `radius2` or its face's limit, and where the search stopped."""
         if self._fitted is None:
             self.fit()
         assert self._fitted is not None

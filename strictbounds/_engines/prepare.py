@@ -36,7 +36,7 @@ def prepare(model: LinearModel, cuts: Array | None = None) -> "Prepared":
 
 
 class Prepared:
-    """A model as a `Program`: scaled, presolved, with unconstrained variables projected out, and of full row rank.
+    """A model as a `Program`: scaled, presolved, of full row rank, unconstrained variables projected out.
 
     The state is x = origin + basis·s + absorbed_basis·v. The coordinates v of the unconstrained variables
     fit their data exactly, except along the one direction that a functional weighs. If any functional weighs
@@ -177,7 +177,7 @@ class Prepared:
 
 
 def _presolved(model: LinearModel, cuts: Array) -> tuple[Presolve, Array, Array]:
-    """The constraints in noise units, simplified; the scale of each variable; and the size of each row."""
+    """The simplified constraints in noise units, each variable's scale, and each row's size."""
     C = model.constraints
     rows, norms = np.vstack([C.A, C.A_eq, cuts]), column_norms(model.compression.R)
     scale = _borrow_scale(norms, [rows, model.H])
@@ -198,7 +198,7 @@ def _presolved(model: LinearModel, cuts: Array) -> tuple[Presolve, Array, Array]
 
 
 def _borrow_scale(norms: Array, matrices: list[Array]) -> Array:
-    """Give each variable that the data do not see a scale, from rows that tie it to variables that have one."""
+    """Scale each variable that the data do not see by the rows that tie it to others."""
     scale = norms.copy()
     for rows in map(np.abs, matrices):
         while (unknown := scale == 0).any():

@@ -1,6 +1,6 @@
 """Changing variables so that as many constraints as possible become plain bounds.
 
-A monotone or convex cone, even when given with redundant rows, ends up with bounds only. The set C is unchanged.
+A monotone cone, convex or not, ends up with bounds only, even if rows are redundant. C itself is unchanged.
 """
 
 import numpy as np
@@ -98,7 +98,7 @@ class Presolve:
         return int(columns[sizes[columns].argmax()])
 
     def _pivot(self, row: int, column: int) -> None:
-        """The row's value becomes variable `column`, and the row now expresses the variable that was there."""
+        """The row's value becomes variable `column`, and the row expresses the variable that was there."""
         expression = -self.rows[row] / self.rows[row, column]
         expression[column] = 1.0 / self.rows[row, column]
         used = np.flatnonzero(expression)

@@ -1,4 +1,4 @@
-"""The problem that engines solve: minimise cost'x subject to ‖y − Kx‖² <= r² and lower <= (x, Gx) <= upper."""
+"""What engines solve: minimise cost'x subject to ‖y − Kx‖² <= r² and lower <= (x, Gx) <= upper."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -93,7 +93,7 @@ class Search:
         return self.prepared.states(points, projected.absorbed, 0)
 
     def bound_shift(self, ends: Ends, planned: Limits, which: Indices, actual: Limits) -> Array:
-        """(2k, draws): how the dual bounds in `ends` move when the limits `planned[which]` become `actual`."""
+        """(2k, draws): how the bounds in `ends` move when the limits `planned[which]` become `actual`."""
         assert ends.found is not None
         program, slots = self.prepared.program, np.unique(self.prepared.cut_slots)
         on_variables = self.costs[:, None] - ends.found.w @ program.K - ends.found.multipliers @ program.G

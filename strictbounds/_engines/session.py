@@ -86,7 +86,7 @@ class Session:
         return self._mend(result, retry)
 
     def ends(self, costs: Array, radius2: Array) -> Verified:
-        """A certified lower bound on each cost for each draw. `radius2` is at least the draw's least misfit."""
+        """A certified lower bound on each cost for each draw. `radius2` must exceed the least misfit."""
         centres = self.fit.found.x
         found = self._first.ends(costs, radius2, self.fit.values, centres)
         result = Verified(self._verify(self.batch, costs, centres, found), found)

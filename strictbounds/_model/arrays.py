@@ -11,7 +11,8 @@ from .errors import InputError
 from .limits import check_size
 
 Array = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+Mask = NDArray[np.bool_] | Any  # NumPy types a reduction over one axis as possibly scalar
+Indices = NDArray[np.intp]
 Labels = Sequence[Hashable] | None
 
 EPSILON = float(np.finfo(np.float64).eps)

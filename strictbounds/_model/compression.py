@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack, qr
 
-from .arrays import EPSILON, Array, Mask
+from .arrays import EPSILON, Array, Indices, Mask
 from .covariance import Covariance
 
 CHUNK_ENTRIES = 1 << 16  # a chunk of y stays in the processor's cache
@@ -25,13 +25,13 @@ class ReducedData:
     outside: Array  # (draws,)
 
 
-def rank_revealing_qr(matrix: Array, noise: float) -> tuple[Array, Array, int]:
-    """Orthogonal Q, the first `rank` rows of Q'·matrix, and that rank. The other rows are below `noise`."""
+def rank_revealing_qr(matrix: Array, noise: float) -> tuple[Array, Array, Indices]:
+    """Orthogonal Q, the rows of Q'·matrix above `noise`, and the columns on which those are triangular."""
     if not matrix.size:
-        return np.eye(len(matrix)), np.zeros((0, matrix.shape[1])), 0
+        return np.eye(len(matrix)), np.zeros((0, matrix.shape[1])), np.zeros(0, np.intp)
     rotation, triangle, order = qr(matrix, pivoting=True, check_finite=False)
     rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > noise))
-    return rotation, triangle[:rank, np.argsort(order)], rank
+    return rotation, triangle[:rank, np.argsort(order)], order[:rank]
 
 
 def column_norms(matrix: Array) -> Array:
@@ -52,7 +52,8 @@ class Compression:
         norms = column_norms(triangle)
         self.rounding = 8 * EPSILON * np.sqrt(K.size + 64)  # the error in a unit column
         unit = triangle / np.where(norms > 0, norms, 1.0)
-        self._rotation, self._unit_columns, self.rank = rank_revealing_qr(unit, self.rounding)
+        self._rotation, self._unit_columns, pivots = rank_revealing_qr(unit, self.rounding)
+        self.rank = len(pivots)
         self.R: Array = self._unit_columns * norms
 
     @cached_property
@@ -64,7 +65,7 @@ class Compression:
         """The rank of some columns of K."""
         if self.rank == len(columns):
             return int(columns.sum())
-        return rank_revealing_qr(self._unit_columns[:, columns], self.rounding)[2]
+        return len(rank_revealing_qr(self._unit_columns[:, columns], self.rounding)[2])
 
     def expand(self, coordinates: Array) -> Array:
         """Q times each row: (rows, rank) to whitened channels (rows, n)."""
@@ -79,6 +80,13 @@ class Compression:
             missing = ~np.isfinite(outside + np.einsum("ij,ij->i", coordinates, coordinates))
         coordinates[missing] = outside[missing] = np.nan
         return ReducedData(coordinates, outside)
+
+    def outside_part(self, y: Array) -> Array:
+        """The part of each whitened row of y − offset that is orthogonal to K."""
+        part = self._noise.whiten(y - self._offset)
+        for _ in range(2):  # the first pass leaves rounding error in proportion to ‖y‖
+            part = part - part @ self.Q @ self.Q.T
+        return part
 
     def _reflect(self, rows: Array, transpose: str) -> Array:
         if not len(rows):

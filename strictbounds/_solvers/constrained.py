@@ -21,7 +21,7 @@ NAMED_ELEMENTS = 5
 
 @dataclass(frozen=True, eq=False)
 class Cuts:
-    """Rows a whose limits on a'x come with each draw. The limits of a `rigid` row move but keep their width."""
+    """Rows a whose limits on a'x come with each draw. A `rigid` row's limits keep their width."""
 
     rows: Array  # (cuts, p)
     rigid: Mask  # (cuts,)

@@ -45,8 +45,8 @@ class PriorOptimized(ConstrainedSolver):
 
     Notes
     -----
-    A batch costs one matrix product. Its goodness of fit is computed when the result is printed or asked for it,
-    so it raises no `ModelMisfitWarning`. One y, and `strictbounds.interval`, always check the fit.
+    A batch costs one matrix product. Its goodness of fit is computed when it is printed or asked for, so it
+    raises no `ModelMisfitWarning`. One y, and `strictbounds.interval`, always check the fit.
     """
 
     method = "prior-optimized"

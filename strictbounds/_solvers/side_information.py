@@ -35,8 +35,8 @@ class SideInformation(Solver):
     reference : (p,) array, optional
         A guess at the state that does not depend on y.
     base : solver class, optional
-        By default `PriorOptimized` with a reference and `Conditional` without. `OneAtATime` and `Simultaneous`
-        work too, as does any of these with its options set by `functools.partial`.
+        By default `PriorOptimized` with a reference and `Conditional` without. `OneAtATime` and
+        `Simultaneous` work too, and `functools.partial` sets a base's options.
     gamma : float, optional
         The inner level. This and the measurements' alphas, where not set, are chosen to minimise the length
         for noiseless data at the reference, or at a spread of states if there is none.
@@ -133,7 +133,8 @@ class SideInformation(Solver):
         kind = getattr(base, "func", base)
         if not (isinstance(kind, type) and issubclass(kind, ConstrainedSolver)):
             raise InputError(
-                f"base must be the class PriorOptimized, Conditional, OneAtATime or Simultaneous, got {base!r}"
+                f"base must be one of the classes PriorOptimized, Conditional, OneAtATime and Simultaneous, "
+                f"got {base!r}"
             )
         needs = {"reference": self.reference} if issubclass(kind, PriorOptimized) else {}
         return base(self.model, alpha=self.alpha, **needs)

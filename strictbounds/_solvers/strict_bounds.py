@@ -146,7 +146,7 @@ class Conditional(StrictBounds):
     model : LinearModel
     alpha : float
     engine : {"auto", "path"}
-        The test is read from the path, so there is no conic form. Without numba the path runs as plain Python.
+        The test is read from the path, so there is no conic form. Without numba it runs as plain Python.
     """
 
     method = "conditional"
@@ -160,7 +160,7 @@ class Conditional(StrictBounds):
         super().__init__(model, alpha, "path" if engine == "auto" else engine)
 
     def solve(self, y: Any, certificates: bool = False) -> IntervalResult:
-        """Intervals for `y`, (n,) or (draws, n). Each end has a radius of its own, so there are no certificates."""
+        """Intervals for `y`, (n,) or (draws, n). Each end has its own radius, so none has a certificate."""
         if certificates:
             raise InputError(
                 "certificates: each conditional end has its own radius; use OneAtATime or Simultaneous"

@@ -72,7 +72,7 @@ def sweep_range(
 def sweep_measurement(
     model: LinearModel, reference: Any, target: Any, stds: Any, alpha: float = 0.05, *, functional: Any = None
 ) -> Sweep:
-    """Length with a Gaussian side measurement of each standard deviation in `stds`, and the best split of α."""
+    """Length with a Gaussian measurement of each standard deviation in `stds`, at the best split of α."""
     spreads, single = _as_cases(stds, "stds"), single_functional(model, functional)
     spent = np.array(
         [SideInformation(single, Measurement(target, std), alpha, reference).budgets[0] for std in spreads]
@@ -90,7 +90,7 @@ def sweep_budget(
     *,
     functional: Any = None,
 ) -> Sweep:
-    """Length when each of `side_alphas` is spent on `measurement`, and the rest of α on the inner interval."""
+    """Length when each of `side_alphas` is spent on `measurement`, and the rest on the inner interval."""
     spent = _as_cases(side_alphas, "side_alphas")
     if not ((spent > 0) & (spent < as_level(alpha))).all():
         raise InputError(f"side_alphas must lie strictly between 0 and alpha = {alpha:g}")

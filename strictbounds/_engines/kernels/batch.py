@@ -11,7 +11,7 @@ from .candidates import Candidates
 from .descent import UNBOUNDED, descend
 from .jit import entry_point, kernel
 from .tableau import Tableau, unreached_norm
-from .transfer import complete_dual, copy_tableau, record, record_ray, set_bounds, set_cost, set_data
+from .transfer import copy_tableau, record, record_ray, set_bounds, set_cost, set_data
 from .walk import walk
 
 
@@ -70,11 +70,9 @@ def _solve_one(
             record_ray(t, furthest, row)
     if weight < 0.0:
         return
-    record(t, out, row, weight, radius2)
+    record(t, out, row, K, y, weight, radius2)
     if len(limits):
         if weight < math.inf and radius2 < limits[-1]:
-            weight = walk(t, weight, limits, out, row)
+            weight = walk(t, weight, limits, out, row, K, y)
         if weight > 0.0:
-            record(t, furthest, row, weight, max(radius2, limits[-1]))
-            complete_dual(furthest, row, K, y)
-    complete_dual(out, row, K, y)
+            record(t, furthest, row, K, y, weight, max(radius2, limits[-1]))

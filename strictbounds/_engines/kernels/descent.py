@@ -7,7 +7,7 @@ point of that radius, from whatever active set it is given, without visiting the
 import math
 
 from .jit import kernel
-from .steps import GRADIENT_NOISE, can_move, first_block, move, solve_cost, solve_pull, solve_step
+from .steps import GRADIENT_NOISE, can_move, first_block, move, solve_cost, solve_pull, solve_step, weight_for
 from .tableau import CANCELLED, Tableau, hold, release, unreached_norm
 from .vectors import clear
 
@@ -34,10 +34,7 @@ def descend(t: Tableau, radius2: float) -> float:
     for iteration in range(limit):
         careful = iteration > limit // 2
         u2, spare = solve_cost(t), radius2 - unreached_norm(t, q) ** 2
-        if refitting or spare < 0.0:
-            weight = 0.0
-        else:
-            weight = math.sqrt(spare / u2) if u2 > 0.0 else math.inf
+        weight = 0.0 if refitting or spare < 0.0 else weight_for(spare, u2)
         blocker, length = _approach(t, weight if u2 > 0.0 else 0.0, careful)
         if length > 0.0:
             barred = -1

@@ -12,7 +12,8 @@ try:
 except ImportError:
     COMPILED = False
 else:
-    COMPILED = not numba.config.DISABLE_JIT
+    COMPILED = True
+    _njit: Any = numba.njit  # its published signature omits some options
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,7 +27,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that only other kernels call."""
     if not COMPILED:
         return function
-    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
 def entry_point(function: Function) -> Function:
@@ -36,9 +37,9 @@ def entry_point(function: Function) -> Function:
     # The cache watches one file only, so its name must change when a callee in another file does.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+        return _njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # no folder is writable
-        return numba.njit(function, nogil=True, **_OPTIONS)
+        return _njit(function, nogil=True, **_OPTIONS)
 
 
 if COMPILED:

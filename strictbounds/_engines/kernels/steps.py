@@ -30,6 +30,12 @@ def solve_cost(t: Tableau) -> float:
 
 
 @kernel
+def weight_for(spare: float, u2: float) -> float:
+    """The λ at which the face's misfit exceeds its least value by `spare`."""
+    return math.sqrt(max(spare, 0.0) / u2) if u2 > 0.0 else math.inf
+
+
+@kernel
 def solve_pull(t: Tableau) -> None:
     """Fill `pull`. It is zero on the free coordinates."""
     clear(t.pull)

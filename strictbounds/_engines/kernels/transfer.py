@@ -69,27 +69,26 @@ def set_data(t: Tableau, anchor: Tableau, y: Array) -> None:
 
 
 @kernel
-def record(t: Tableau, out: Candidates, row: int, weight: float, radius2: float) -> None:
-    """Store the point and the rows' multipliers at λ = `weight`. The first entry of w holds 1/λ for now."""
-    q = len(t.slope)
+def record(t: Tableau, out: Candidates, row: int, K: Array, y: Array, weight: float, radius2: float) -> None:
+    """Store the point at λ = `weight`, with w = (y − Kx)/λ and the rows' multipliers. For a fit, λ is 1."""
+    q, x, w = len(t.slope), out.x[row], out.w[row]
     on_cost, on_misfit = (0.0, 1.0) if radius2 < 0.0 else (1.0, 1.0 / weight)
+    out.radius2[row] = radius2
     clear(out.multipliers[row])
     for slot in range(len(t.value)):
         label = t.label[slot]
         if label < q:
-            out.x[row, label] = min(max(t.value[slot], t.lower[slot]), t.upper[slot])
+            x[label] = min(max(t.value[slot], t.lower[slot]), t.upper[slot])
         elif slot < q:
             out.multipliers[row, label - q] = on_cost * t.slope[slot] - on_misfit * t.pull[slot]
-    out.radius2[row] = radius2
-    if out.w.shape[1]:
-        out.w[row, 0] = on_misfit
-
-
-@kernel
-def complete_dual(out: Candidates, row: int, K: Array, y: Array) -> None:
-    """w = (y − Kx)/λ, for a point that `record` stored."""
-    for i in range(len(y) - 1, -1, -1):
-        out.w[row, i] = out.w[row, 0] * (y[i] - dot(K[i], out.x[row]))
+    if len(t.work) == q + 1:
+        for i in range(len(y)):
+            w[i] = on_misfit * (y[i] - dot(K[i], x))
+        return
+    # With Q at hand, w is free of the rounding error that a large y leaves in y − Kx.
+    clear(w)
+    for i in range(len(y)):
+        add_multiple(w, on_cost * t.u[i] if i < t.order[-1] else on_misfit * t.W[i, q], t.W[i, q + 1 :])
 
 
 @kernel

@@ -77,7 +77,6 @@ def _certified(
     radius = math.sqrt(max(misfit, 1.0) if is_fit else radius2)
     w_norm = radius if is_fit else math.sqrt(dot(w, w))
     residual_noise = ROUNDING * (math.sqrt(dot(y, y)) + absolute_dot(seen, x))
-    dual_tolerance = FEASIBILITY_TOLERANCE + residual_noise / max(radius, 1e-3)
     extent = advance = cost_scale = 0.0
     for j in range(q):
         if not lower[j] <= x[j] <= upper[j]:
@@ -102,14 +101,14 @@ def _certified(
             add_multiple(c, -multipliers[i], G[i])
             for j in range(q):
                 c_size[j] += largest * abs(G[i, j])
-            noise = dual_tolerance * (w_norm + largest + cost_scale)
+            noise = FEASIBILITY_TOLERANCE * (w_norm + largest + cost_scale)
             term = _gap_term(multipliers[i], noise, value, lower[q + i], upper[q + i], extent)
             gap, error, terms = gap + term, error + abs(term), terms + abs(multipliers[i]) * size
     for j in range(q):
-        term = _gap_term(c[j], dual_tolerance * c_size[j], x[j], lower[j], upper[j], extent)
+        term = _gap_term(c[j], FEASIBILITY_TOLERANCE * c_size[j], x[j], lower[j], upper[j], extent)
         gap, error = gap + term, error + term
 
-    rounding = residual_noise * w_norm * (1.0 + extent / max(radius, 1e-3)) + OUTWARD_MARGIN * terms
+    rounding = w_norm * (residual_noise + ROUNDING * extent * q) + OUTWARD_MARGIN * terms
     if is_fit:
         return misfit if error <= GAP_TOLERANCE + rounding else math.nan
     inside = misfit <= radius2 + GAP_TOLERANCE * min(radius2, 1.0) + (2 * radius + 1) * residual_noise

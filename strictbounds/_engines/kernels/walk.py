@@ -6,14 +6,14 @@ from ..._model.arrays import Array
 from .candidates import Candidates
 from .descent import GAVE_UP, iteration_limit
 from .jit import kernel
-from .steps import GRADIENT_NOISE, can_move, first_block, move, solve_cost, solve_pull, solve_step
+from .steps import GRADIENT_NOISE, can_move, first_block, move, solve_cost, solve_pull, solve_step, weight_for
 from .tableau import DEPENDENT, Tableau, hold, release, unreached_norm
 from .transfer import record
 from .vectors import clear
 
 
 @kernel
-def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int) -> float:
+def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int, K: Array, y: Array) -> float:
     """From the path's point at λ = `weight`, go out to misfit ``limits[m]``.
 
     The last point whose misfit is at most ``limits[d]``, where d = m − k + 1 on a segment with k free
@@ -28,14 +28,14 @@ def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int) ->
         for i in range(k):
             t.work[i] = -t.u[i]
         solve_step(t, k)
-        to_finish = max(_weight_at(limits[m], tail2, u2) - weight, 0.0)
+        to_finish = max(weight_for(limits[m] - tail2, u2) - weight, 0.0)
         blocker, length = first_block(t, min(to_entry, to_finish), iteration > limit // 2)
         if length == math.inf:
             return math.inf
-        accepted = min(_weight_at(limits[m - k + 1], tail2, u2) - weight, length) if u2 > 0.0 else 0.0
+        accepted = min(weight_for(limits[m - k + 1] - tail2, u2) - weight, length) if u2 > 0.0 else 0.0
         if accepted > 0.0:
             move(t, accepted, blocker if accepted == length else -1)
-            record(t, out, row, weight + accepted, tail2 + (weight + accepted) ** 2 * u2)
+            record(t, out, row, K, y, weight + accepted, tail2 + (weight + accepted) ** 2 * u2)
         move(t, length - max(accepted, 0.0), blocker)
         weight += length
         for i in range(k):
@@ -47,12 +47,6 @@ def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int) ->
         else:
             release(t, entering)
     return GAVE_UP
-
-
-@kernel
-def _weight_at(misfit: float, tail2: float, u2: float) -> float:
-    """The λ at which this face's misfit reaches `misfit`."""
-    return math.sqrt(max(misfit - tail2, 0.0) / u2) if u2 > 0.0 else math.inf
 
 
 @kernel
