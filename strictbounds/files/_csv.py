@@ -170,3 +170,8 @@ def _safe_cell(value: Any) -> Any:
     if isinstance(value, str):
         return f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) and not is_value(value) else value
     return "" if isinstance(value, float | np.floating) and math.isnan(value) else value
+
+
+def unguarded(cell: str) -> str:
+    """A cell from `write_rows`, without the apostrophe that kept it from running as a formula."""
+    return cell[1:] if cell == _safe_cell(cell[1:]) != "" else cell

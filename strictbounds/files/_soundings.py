@@ -1,6 +1,5 @@
 """Opening a file as a sequence of problems."""
 
-import math
 import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -109,14 +108,12 @@ class Soundings:
             )
 
     @property
-    def block_size(self) -> int:
-        """How many Jacobians are read at once."""
-        return self._fields["K"].block_size
-
-    @property
-    def entries(self) -> int:
-        """How many numbers one sounding has."""
-        return sum(math.prod(placed.shape) for placed in self._fields.values())
+    def stored_together(self) -> int:
+        """How many soundings to read in one go, because the file compresses their Jacobians together."""
+        K = self._fields["K"]
+        return (
+            K.block_size if K.axis is not None and K.variable.chunks and K.variable.chunks[K.axis] > 1 else 1
+        )
 
     def _variables(self) -> tuple[dict[str, Variable], bool]:
         found, jpl = find_variables(self.label, self._names, self.settings.variables, self._file.ignores_case)

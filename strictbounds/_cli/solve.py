@@ -1,0 +1,69 @@
+"""strictbounds solve: intervals for a problem file, or for a stack of soundings."""
+
+import argparse
+import sys
+import warnings
+
+from .. import files
+from .._model.errors import ModelMisfitWarning
+from .main import ExitCode
+from .options import add_method_arguments, add_problem_arguments, reading_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The arguments of the command."""
+    add_problem_arguments(parser)
+    add_method_arguments(parser)
+    group = parser.add_argument_group("results")
+    group.add_argument(
+        "-o",
+        "--output",
+        metavar="PATH",
+        help="write every interval to a .csv, .json or .nc file; a stack that was stopped resumes when the "
+        "same command is run again",
+    )
+    group.add_argument("--overwrite", action="store_true", help="replace the output file if it exists")
+    group.add_argument(
+        "--format",
+        choices=["table", "csv", "json"],
+        default="table",
+        help="what to print: a table for reading (the default), or every row as CSV or JSON",
+    )
+    group = parser.add_argument_group("stacks of soundings")
+    group.add_argument("-j", "--jobs", type=int, default=1, metavar="N", help="workers; -1 for every core")
+    group.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="show a bar; by default, in a terminal"
+    )
+    parser.epilog = (
+        "Exit codes: 0 success, 1 some intervals failed, 2 bad arguments or input, 130 interrupted."
+    )
+
+
+def run(arguments: argparse.Namespace) -> ExitCode:
+    """Solve, print, and say whether any interval failed."""
+    with warnings.catch_warnings(action="ignore", category=ModelMisfitWarning):  # the results say it
+        results = files.solve(
+            arguments.file,
+            arguments.method,
+            alpha=arguments.alpha,
+            engine=arguments.engine,
+            output=arguments.output,
+            overwrite=arguments.overwrite,
+            n_jobs=arguments.jobs,
+            progress=arguments.progress,
+            **reading_options(arguments),
+        )
+    if arguments.format == "table":
+        table = results.table()
+        print(table)
+        if results.output:
+            print(f"Wrote {len(results):,} interval(s) to {results.output}.")
+        elif len(table.rows) < len(results):
+            print("For every row, use --output FILE or --format csv.")
+    else:
+        from ..files._output import write_csv, write_json
+
+        (write_csv if arguments.format == "csv" else write_json)(sys.stdout, results)
+        for remark in results.remarks():
+            print(remark, file=sys.stderr)
+    return ExitCode.PARTIAL_FAILURE if results.counts()["failed"] else ExitCode.SUCCESS

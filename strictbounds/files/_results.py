@@ -1,0 +1,147 @@
+"""What `solve` returns, and how it prints."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._model.fit import REJECTION_LEVEL
+from .._model.results import Guarantee, Status
+from .._model.table import Table, Tabular, format_ends, format_level, format_number
+from ._output import read_records, to_frame
+from ._records import Record, Summary
+
+MAX_NOTES = 6
+MEANINGS = {
+    Guarantee.FINITE_SAMPLE: "coverage is proved for every state that the constraints allow",
+    Guarantee.EMPIRICAL: "not guaranteed; coverage is often near nominal, but can be far lower",
+    Guarantee.BAYESIAN: "holds on average over the prior; at the true state coverage can be far lower",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results(Tabular):
+    """The intervals of a file: one row for each sounding, draw, functional and method.
+
+    Iterate over it for the rows, or use `to_pandas`.
+
+    Attributes
+    ----------
+    soundings, draws : int
+    output : Path or None
+        Where the rows were written. They are then read back from there, not held in memory.
+    verdict : str
+        A plain statement if the data reject the model, else empty.
+    """
+
+    soundings: int
+    draws: int
+    output: Path | None
+    verdict: str
+    _summary: Summary
+    _records: Callable[[], Iterator[Record]] | None
+
+    def __iter__(self) -> Iterator[Record]:
+        return self._records() if self._records else read_records(Path(self.output or ""))
+
+    def __len__(self) -> int:
+        return self._summary.statuses.total()
+
+    def counts(self, method: str | None = None) -> dict[str, int]:
+        """How many intervals, of one method or of all, have each status."""
+        counts = dict.fromkeys(map(str, Status), 0)
+        for (own, status), count in self._summary.statuses.items():
+            counts[status] += count if method in (None, own) else 0
+        return counts
+
+    def to_pandas(self) -> Any:
+        """Every row, as a DataFrame."""
+        return to_frame(iter(self))
+
+    def table(self) -> Table:
+        """The first rows, then counts and notes that cover all of them."""
+        rows, many = self._summary.first, self.soundings * self.draws > 1
+        if len(rows) < len(self):
+            rows = rows[: max(len(self._methods) * (20 // len(self._methods)), 1)]
+        header = [
+            "sounding",
+            "draw",
+            "functional",
+            "method",
+            "lower",
+            "upper",
+            "length",
+            "status",
+            "guarantee",
+        ]
+        header += ["s²", "p-value"]
+        hidden = {
+            "sounding": self.soundings == 1,
+            "draw": self.draws == 1,
+            "s²": not many,
+            "p-value": not many,
+        }
+        shown = [i for i, name in enumerate(header) if not hidden.get(name)]
+        cells = [[line[i] for i in shown] for line in map(_cells, rows)]
+        first = rows[0]
+        title = f"{format_level(first.alpha)} intervals" + (f" in {first.units}" if first.units else "")
+        if self.soundings > 1 or first.id:
+            title += (
+                f" for {self.soundings:,} soundings" if self.soundings > 1 else f" for sounding {first.id}"
+            )
+        return Table(title, [header[i] for i in shown], cells, self._notes(len(rows), many))
+
+    def remarks(self) -> list[str]:
+        """What went wrong, if anything: why intervals are missing, and whether the data reject the model."""
+        summary, remarks = self._summary, []
+        for reason, count in summary.reasons.items():
+            example = summary.examples[reason]
+            where = f"sounding {example.id}" if self.soundings > 1 else f"draw {example.draw}"
+            subject = f"{count:,} {example.status}, first at {where}"
+            if self.soundings * self.draws == 1:
+                subject = f"{example.method} is {example.status}".replace("is failed", "failed")
+            remarks.append(f"{subject}: {reason}.")
+        counts = self.counts()
+        if others := counts["failed"] + counts["empty"] - summary.reasons.total():
+            remarks.append(f"{others:,} more have other reasons; see the reason column of the results.")
+        return [*remarks, *filter(None, [self.verdict])]
+
+    @property
+    def _methods(self) -> list[str]:
+        return list(dict.fromkeys(method for method, _ in self._summary.statuses))
+
+    def _notes(self, shown: int, many: bool) -> list[str]:
+        first, notes = self._summary.first[0], []
+        if shown < len(self):
+            notes.append(f"The first {shown} of {len(self):,} intervals.")
+        if many:
+            for method in self._methods:
+                counts = (f"{count:,} {status}" for status, count in self.counts(method).items() if count)
+                notes.append(f"{method}: {', '.join(counts)}.")
+        elif not self.verdict and not math.isnan(first.s2):
+            notes.append(
+                f"Goodness of fit: s² = {format_number(first.s2)} on {first.dof:,} degrees of freedom "
+                f"(p = {first.p_value:.2g})."
+            )
+        kinds = {record.guarantee for record in self._summary.first}
+        notes += [f"{kind}: {meaning}." for kind, meaning in MEANINGS.items() if kind in kinds]
+        return [*notes, *list(self._summary.notes)[: MAX_NOTES if many else None], *self.remarks()]
+
+
+def stack_verdict(summary: Summary) -> str:
+    """A plain statement if any sounding's data reject the model."""
+    if not summary.rejected:
+        return ""
+    return (
+        f"The data reject the model for {summary.rejected:,} of {summary.statuses.total():,} intervals "
+        f"(p < {REJECTION_LEVEL:g}, which chance alone gives at most once in {1 / REJECTION_LEVEL:,.0f}). "
+        "None of those can be trusted; the column 'rejected' marks them."
+    )
+
+
+def _cells(record: Record) -> list[str]:
+    method = f"default ({record.solver})" if record.method == "default" and record.solver else record.method
+    labels = [record.id, str(record.draw), record.functional, method]
+    outcome = [*format_ends(record.lower, record.upper), record.status, record.guarantee]
+    return [*labels, *outcome, format_number(record.s2), format_number(record.p_value, 2)]
