@@ -125,11 +125,12 @@ def read_table(
     separator = find_separator(text, comma_separates and decimal != ",")
     lines, rows = split_rows(text, separator, path)
     header, start = find_header(rows, columns)
-    if header_required and not header and separator == ",":  # one column, with decimal commas
-        single = split_rows(text, ";", path)
-        if find_header(single[1], columns)[0] and all(is_value(row[0]) for row in single[1][start:]):
-            separator, (lines, rows) = ";", single
-            header, start = find_header(rows, columns)
+    if header_required and separator == "," and len(header) < 2:  # one column, perhaps with decimal commas
+        single_lines, single = split_rows(text, ";", path)
+        name, below = find_header(single, columns)
+        if name and all(is_value(row[0]) for row in single[below:]):
+            lines, rows, header, start = single_lines, single, name, below
+            separator = ";" if any("," in row[0] for row in single[below:]) else ","
     if header_required and not header:
         raise InputError(f"{path} has no header: a row of column names must come before the numbers")
     kept = [i for i in range(start, len(rows)) if not is_comment(rows[i])]
@@ -141,10 +142,13 @@ def read_table(
 
 
 def read_cells(path: Path) -> list[list[str]]:
-    """The non-empty cells of each non-empty row of a file of text, such as a list of names."""
+    """The non-empty cells of each row of a file of text, such as a list of names, less any title."""
     text = read_text(path)
     separator = max(",;\t", key=text.strip().rpartition("\n")[2].count)
-    return [list(filter(None, row)) for row in split_rows(text, separator, path)[1]]
+    lines, rows = split_rows(text, separator, path)
+    gaps = np.flatnonzero(np.diff(lines) > 1) + 1
+    start = gaps[0] if len(gaps) == 1 and 2 * gaps[0] <= len(rows) else 0  # a title is set off by empty rows
+    return [list(filter(None, row)) for row in rows[start:] if not is_comment(row)]
 
 
 def write_table(

@@ -11,6 +11,7 @@ from .._model.errors import InputError
 from ._numbers import is_value
 
 MAX_CSV_BYTES = 200_000_000
+MAX_TITLE_ROWS = 200
 
 
 def loose(name: str) -> str:
@@ -19,6 +20,7 @@ def loose(name: str) -> str:
 
 
 def read_text(path: Path) -> str:
+    """The text of a UTF-8 file, with or without a byte-order mark."""
     if path.stat().st_size > MAX_CSV_BYTES:
         raise InputError(f"{path} is past the limit of {MAX_CSV_BYTES // 10**6} MB for a CSV file")
     try:
@@ -51,6 +53,7 @@ def _reader(lines: Iterable[str], separator: str) -> Any:
 
 
 def split_rows(text: str, separator: str, path: Path) -> tuple[list[int], list[list[str]]]:
+    """The line numbers and the cells of the rows that are not empty."""
     reader, lines, rows = _reader(io.StringIO(text), separator), [], []
     try:
         for cells in reader:
@@ -64,29 +67,39 @@ def split_rows(text: str, separator: str, path: Path) -> tuple[list[int], list[l
 
 
 def is_comment(row: list[str]) -> bool:
+    """Whether a row begins with ``#``, other than as a label such as ``#1`` or a spreadsheet's ``#N/A``."""
     return row[0].startswith("#") and not is_value(row[0]) and (row[0][1:2] in " #" or not any(row[1:]))
 
 
 def find_header(rows: list[list[str]], columns: Sequence[str]) -> tuple[list[str], int]:
     """The header, if there is one, and the position of the first row below it and below any title."""
-    wanted = set(map(loose, columns))
     width = max((sum(map(bool, row)) for row in rows[len(rows) // 2 :][-20:]), default=0)
+    top = [_uncommented(row, width) for row in rows[:MAX_TITLE_ROWS]]
+    wanted = set(map(loose, columns))
+    for i, row in enumerate(top):
+        if wanted and wanted <= set(map(loose, row)):
+            return row, i + 1
     header: list[str] = []
     start = None
-    for i, row in enumerate(rows):
-        names = [row[0].lstrip("# "), *row[1:]] if is_comment(row) else row
-        if is_comment(row) and not names[0] and len(names) > width:  # "# a b", split at spaces
-            names = names[1:]
-        if wanted and wanted <= set(map(loose, names)):
-            return names, i + 1
-        filled = [cell for cell in names if cell]
-        full = len(filled) >= width - (not names[0])
+    for i, row in enumerate(top):
+        filled = [cell for cell in row if cell]
         if not any(map(is_value, filled)) or (not header and _heads_labelled_rows(rows, i)):
-            if full and (not header or len(set(filled)) == len(filled)):
-                header, start = names, i + 1
-        elif not is_comment(row) and (is_value(filled[0]) or 2 * len(filled) > width):
-            return header, i if start is None else start
-    return header, len(rows) if start is None else start
+            full = len(filled) >= width - (not row[0]) and bool(filled)
+            if full and not (header and (is_comment(rows[i]) or len(set(filled)) < len(filled))):
+                header, start = row, i + 1
+        elif not is_comment(rows[i]) and (is_value(filled[0]) or 2 * len(filled) > width):
+            start = i if start is None else start
+            if header or is_value(filled[0]):  # else it may yet prove to be a title such as "Year,2021"
+                break
+    return header, len(top) if start is None else start
+
+
+def _uncommented(row: list[str], width: int) -> list[str]:
+    """NumPy writes its header as a comment."""
+    if not is_comment(row):
+        return row
+    first = row[0].lstrip("# ")
+    return [first, *row[1:]] if first or not 0 < width < len(row) else row[1:]
 
 
 def _heads_labelled_rows(rows: list[list[str]], i: int) -> bool:

@@ -9,6 +9,7 @@ from .._model.errors import InputError
 from ._source import Source, readable
 
 FORMATS = ".npz, MATLAB, HDF5 and netCDF files, and folders of CSV files"
+MATLAB_73 = b"\x00\x02IM"  # the version and byte order that end the header; its text may say 7.0
 
 
 def is_path(source: Any) -> bool:
@@ -44,7 +45,7 @@ def _open_file(path: Path, start: bytes) -> Source:
     if start.startswith(b"MATLAB") or (suffix == ".mat" and not hdf5):
         from ._matlab import Matlab73Source, MatlabSource
 
-        return Matlab73Source(path) if start.startswith(b"MATLAB 7.3") else MatlabSource(path)
+        return Matlab73Source(path) if start[124:] == MATLAB_73 else MatlabSource(path)
     if suffix == ".mat":
         raise InputError(f"{path} is HDF5 without MATLAB's header, so the order of its axes is unknown")
     if start.startswith(b"CDF") or suffix in (".nc", ".nc4", ".cdf"):

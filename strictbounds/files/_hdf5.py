@@ -38,7 +38,7 @@ class Hdf5Source(Source):
         numeric = dataset.dtype.kind in "fiu"
         if numeric and dataset.fillvalue != 0:  # zero is HDF5's default, and is data
             fills.append(dataset.fillvalue)
-        scales = [axis[0].name if len(axis) else "" for axis in dataset.dims]
+        scales = [axis[0].name.lstrip("/") if len(axis) else "" for axis in dataset.dims]
         units = attributes.get("units", attributes.get("Units", [""]))[0]
         return Variable(
             name,

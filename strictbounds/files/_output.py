@@ -104,17 +104,16 @@ def _write_netcdf(path: Path, records: Iterator[Record]) -> None:
     with LIBRARY_LOCK, netCDF4.Dataset(path, "w") as file:
         file.setncatts({"title": "Confidence intervals from strictbounds", **_versions()})
         file.createDimension("row", None)
+        batch, start = list(islice(records, ROWS_AT_ONCE)), 0
         for name, kind in _TYPES.items():
-            variable = file.createVariable(name, _NETCDF_TYPES[kind], "row", chunksizes=[ROWS_AT_ONCE])
+            variable = file.createVariable(name, _NETCDF_TYPES[kind], "row", chunksizes=[len(batch)])
             variable.set_var_chunk_cache(size=1 << 16)
-        start = 0
-        while batch := list(islice(records, ROWS_AT_ONCE)):
+            if name in ("lower", "upper", "estimate") and batch[0].units:
+                variable.units = batch[0].units
+        while batch:
             for (name, kind), column in zip(_TYPES.items(), zip(*batch, strict=True), strict=True):
                 file[name][start : start + len(batch)] = np.array(column, object if kind is str else kind)
-            if not start and batch[0].units:
-                for name in ("lower", "upper", "estimate"):
-                    file[name].units = batch[0].units
-            start += len(batch)
+            batch, start = list(islice(records, ROWS_AT_ONCE)), start + len(batch)
 
 
 def _csv_rows(path: Path) -> Iterator[Mapping[str, Any]]:

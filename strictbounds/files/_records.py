@@ -66,18 +66,21 @@ class Summary:
     reasons: Counter[str] = field(default_factory=Counter)
     examples: dict[str, Record] = field(default_factory=dict)  # the first row with each reason
     notes: dict[str, None] = field(default_factory=dict)
-    rejected: int = 0  # rows
+    rejected: int = 0  # soundings
 
     def add(self, records: Iterable[Record], notes: Sequence[str]) -> None:
         """Count more rows. Only the first few distinct reasons and notes are kept."""
+        rejected = set()
         for record in records:
             if len(self.first) < self.keep:
                 self.first.append(record)
             self.statuses[record.method, record.status] += 1
-            self.rejected += record.rejected
+            if record.rejected:
+                rejected.add(record.id)
             if record.status in ("failed", "empty") and (
                 record.reason in self.reasons or len(self.reasons) < 8
             ):
                 self.reasons[record.reason] += 1
                 self.examples.setdefault(record.reason, record)
+        self.rejected += len(rejected)
         self.notes |= dict.fromkeys(notes[: max(self.keep - len(self.notes), 0)])

@@ -129,14 +129,14 @@ class Results(Tabular):
         return [*notes, *list(self._summary.notes)[: MAX_NOTES if many else None], *self.remarks()]
 
 
-def stack_verdict(summary: Summary) -> str:
+def stack_verdict(summary: Summary, soundings: int) -> str:
     """A plain statement if any sounding's data reject the model."""
     if not summary.rejected:
         return ""
     return (
-        f"The data reject the model for {summary.rejected:,} of {summary.statuses.total():,} intervals "
-        f"(p < {REJECTION_LEVEL:g}, which chance alone gives at most once in {1 / REJECTION_LEVEL:,.0f}). "
-        "None of those can be trusted; the column 'rejected' marks them."
+        f"The data reject the model for {summary.rejected:,} of {soundings:,} soundings at p < "
+        f"{REJECTION_LEVEL:g}, where chance alone accounts for up to about {REJECTION_LEVEL * soundings:.3g}. "
+        "Their intervals cannot be trusted; the column 'rejected' marks them."
     )
 
 

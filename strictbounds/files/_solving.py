@@ -151,7 +151,12 @@ def _solve_stack(
         checkpoint.discard()
     draws = job.blanks[-1].draw + 1
     return Results(
-        len(soundings), draws, target, stack_verdict(summary), summary, None if target else records
+        len(soundings),
+        draws,
+        target,
+        stack_verdict(summary, len(soundings)),
+        summary,
+        None if target else records,
     )
 
 

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from .._model.errors import InputError
 from .._model.problem import Problem
 from .._model.states import States
@@ -117,12 +119,22 @@ class Soundings:
 
     def _variables(self) -> tuple[dict[str, Variable], bool]:
         found, jpl = find_variables(self.label, self._names, self.settings.variables, self._file.ignores_case)
-        variables = {}
+        variables: dict[str, Variable] = {}
         for role, name in found.items():
             variable = self._file.text_variable(name) if role in TEXT_ROLES else self._file.variable(name)
             if role in ("K", "h", "y") or 0 not in variable.shape:  # MATLAB's [] means "none"
                 variables[role] = variable.reversed() if role in self.settings.transpose else variable
+        if "names" not in {*found, *self.settings.variables}:
+            variables |= self._state_coordinate(variables["K"], variables["h"])
         return variables, jpl
+
+    def _state_coordinate(self, K: Variable, h: Variable) -> dict[str, Variable]:
+        """A coordinate of text on the dimension that K and h share gives the states their names."""
+        for dim in set(K.dims or ()).intersection(h.dims or (), self._names):
+            coordinate = self._file.variable(dim)
+            if coordinate.shape == h.shape[-1:] and np.asarray(coordinate.read()).dtype.kind in "OSU":
+                return {"names": coordinate}
+        return {}
 
 
 def open_soundings(source: Any, **options: Any) -> Soundings:

@@ -1,0 +1,174 @@
+"""A stack of synthetic soundings, each with its own 3048 × 39 Jacobian: time, error and peak memory.
+
+    python benchmarks/soundings.py [--soundings 1000] [--large 10000] [--folder DIR] [--profile]
+
+The large file takes 1 MB for each sounding. Everything runs on one core, with the file in the page cache.
+"""
+
+import argparse
+import cProfile
+import os
+import pstats
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import cvxpy as cp
+import h5py
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import ndtri
+from threadpoolctl import threadpool_limits
+
+import strictbounds as sb
+
+PLAIN_SOUNDINGS = 5
+RUNS = {"one-at-a-time": "one-at-a-time", "default": "default", "default,oe (no --method)": None}
+
+
+def write_stack(path, count):
+    """The built-in scene, with each sounding's channels and state elements rescaled at random."""
+    scene, rng = sb.datasets.oco2_scene(), np.random.default_rng(0)
+    model, (n, p) = scene.model, scene.model.K.shape
+    with h5py.File(path, "w") as file:
+        file.update(h=model.h, lower=model.constraints.lower, id=2021030100000000 + np.arange(count))
+        shapes = {"K": (n, p), "y": (n,), "noise_std": (n,), "prior_mean": (p,), "prior_cov": (p, p)}
+        stored = {name: file.create_dataset(name, (count, *shape), "f8") for name, shape in shapes.items()}
+        for i in range(count):
+            K = model.K * rng.uniform(0.9, 1.1, (n, 1)) * rng.uniform(0.9, 1.1, p)
+            std = model.noise.std * rng.uniform(0.8, 1.25)
+            y = K @ scene.truth + std * rng.standard_normal(n)
+            for dataset, value in zip(
+                stored.values(), (K, y, std, scene.prior_mean, scene.prior_cov), strict=True
+            ):
+                dataset[i] = value
+    return n, p
+
+
+def read_and_factor(path):
+    """The floor: read each Jacobian, and take one Householder QR with LAPACK's dgeqrf."""
+    with h5py.File(path) as file:
+        K = file["K"]
+        work = int(lapack.dgeqrf_lwork(*K.shape[1:])[0])
+        for i in range(len(K)):
+            lapack.dgeqrf(K[i], lwork=work)
+
+
+def plain_cvxpy(path, count, scaled):
+    """Version 2 as the method is stated: three cvxpy problems on the whitened, unreduced K.
+
+    With `scaled`, K has unit columns and x is measured from the prior mean, which makes the answers accurate.
+    """
+    ends = np.full((count, 2), np.nan)
+    with h5py.File(path) as file, warnings.catch_warnings(action="ignore"):
+        h, lower = file["h"][()], file["lower"][()]
+        for i in range(count):
+            std = file["noise_std"][i]
+            K, y = file["K"][i] / std[:, None], file["y"][i] / std
+            origin, scale = (
+                (file["prior_mean"][i], np.linalg.norm(K, axis=0)) if scaled else (0 * h, 1 + 0 * h)
+            )
+            x, bounded = cp.Variable(len(h)), np.isfinite(lower)
+            misfit = cp.norm(y - K @ origin - (K / scale) @ x)
+            inside = [x[bounded] >= ((lower - origin) * scale)[bounded]]
+            try:
+                s = cp.Problem(cp.Minimize(misfit), inside).solve(solver="CLARABEL")
+                inside.append(misfit <= np.hypot(s, ndtri(0.975)))
+                for j, sense in enumerate((cp.Minimize, cp.Maximize)):
+                    ends[i, j] = h @ origin + cp.Problem(sense((h / scale) @ x), inside).solve(
+                        solver="CLARABEL"
+                    )
+            except cp.SolverError:
+                continue
+    return ends
+
+
+def timed(work, repeats=1):
+    """The best time of `work`, and its result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def command_line(path, output):
+    """Seconds and peak resident MB of the whole command, start-up and writing included."""
+    # Linux starts a child's peak at its parent's, so a small process stands between this one and the command.
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    words = [
+        sys.executable,
+        "-c",
+        launcher,
+        sys.executable,
+        "-m",
+        "strictbounds",
+        "solve",
+        path,
+        "-o",
+        output,
+    ]
+    seconds, peak = timed(lambda: subprocess.check_output(words, env=os.environ | {"OMP_NUM_THREADS": "1"}))
+    return seconds, int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def report_speed(path, count):
+    floor = timed(lambda: read_and_factor(path), 3)[0] / count
+    plain = {
+        scaled: timed(lambda scaled=scaled: plain_cvxpy(path, PLAIN_SOUNDINGS, scaled))
+        for scaled in (False, True)
+    }
+    fastest_plain = min(seconds for seconds, _ in plain.values()) / PLAIN_SOUNDINGS
+    print(f"{'':28}{'ms each':>9}{'× floor':>9}{'cvxpy ÷':>9}  outcome")
+    print(f"{'read K, and dgeqrf':28}{1e3 * floor:9.2f}")
+    found = {}
+    for label, methods in RUNS.items():
+        seconds, found[label] = timed(
+            lambda methods=methods: sb.files.solve(path, methods, progress=False), 3
+        )
+        each, counts = seconds / count, found[label].counts()
+        print(f"{label:28}{1e3 * each:9.2f}{each / floor:9.2f}{fastest_plain / each:9.0f}  {counts}")
+    ours = found["one-at-a-time"].to_pandas()[["lower", "upper"]].to_numpy()[:PLAIN_SOUNDINGS]
+    for scaled, (seconds, ends) in plain.items():
+        gap = np.fmax.reduce(np.abs(ends - ours) / np.diff(ours), axis=None)
+        label = "cvxpy, scaled" if scaled else "cvxpy, as stated"
+        outcome = (
+            f"differs from ours by {gap:.1e} of the length; {np.isnan(ends).sum()} of {ends.size} ends failed"
+        )
+        print(f"{label:28}{1e3 * seconds / PLAIN_SOUNDINGS:9.0f}{'':18}  {outcome}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--soundings", type=int, default=1000)
+    parser.add_argument("--large", type=int, default=10_000, help="0 skips the large file")
+    parser.add_argument("--folder", help="where to put the temporary files")
+    parser.add_argument("--profile", action="store_true", help="also show where the time goes")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", sb.ModelMisfitWarning)  # chance rejects one sounding in a thousand
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder, threadpool_limits(1):
+        path = Path(folder) / "day.h5"
+        n, p = write_stack(path, arguments.soundings)
+        print(f"{arguments.soundings:,} synthetic soundings, each with its own {n} × {p} Jacobian")
+        sb.files.solve(path, ["default", *filter(None, RUNS.values())], sounding=0)  # compile first
+        report_speed(path, arguments.soundings)
+        if arguments.profile:
+            with cProfile.Profile() as profile:
+                sb.files.solve(path, progress=False)
+            pstats.Stats(profile).sort_stats("cumulative").print_stats("strictbounds", 45)
+        for count in filter(None, (arguments.soundings, arguments.large)):
+            if count != arguments.soundings:
+                write_stack(path, count)
+            seconds, peak = command_line(path, Path(folder) / f"{count}.nc")
+            print(f"strictbounds solve -o, {count:,} soundings: {seconds:.1f} s, peak memory {peak:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
