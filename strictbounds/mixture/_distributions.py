@@ -1,0 +1,60 @@
+"""What the conditional distributions of one fit, and of a fit for each stratum, have in common."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from .._model.arrays import as_level
+from .._model.table import Table, Tabular, format_ends, format_number
+
+OK, EXTRAPOLATED, MISSING, NO_MODEL = "ok", "extrapolated", "missing", "no model"
+MAX_PRINTED_ROWS = 20
+
+
+class Distributions(Tabular):
+    """One distribution of the truth for each retrieval."""
+
+    truth_names: tuple[str, ...]
+    mean: Any
+    std: Any
+    status: Any
+
+    @abstractmethod
+    def quantile(self, q: Any) -> Any:
+        """Exact quantiles."""
+
+    @abstractmethod
+    def __getitem__(self, rows: Any) -> "Distributions": ...
+
+    @property
+    def extrapolated(self) -> Any:
+        """Whether each retrieval is far from the training data, where the result cannot be trusted."""
+        return self.status == EXTRAPOLATED
+
+    def interval(self, alpha: float = 0.05) -> tuple[Any, Any]:
+        """The lower and upper ends of the equal-tailed 1 − α interval."""
+        tail = as_level(alpha) / 2
+        return self.quantile(tail), self.quantile(1 - tail)
+
+    def summary(self) -> str:
+        """How many retrievals have each status."""
+        counts = {
+            name: np.count_nonzero(self.status == name) for name in (OK, EXTRAPOLATED, MISSING, NO_MODEL)
+        }
+        listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == OK)
+        return f"{np.size(self.status):,} retrieval(s): {listed}."
+
+    def table(self) -> Table:
+        """The first retrievals, then counts that cover all of them."""
+        head = self[:MAX_PRINTED_ROWS]
+        shape = 4, len(head.status), len(self.truth_names)
+        columns, rows = np.reshape([head.mean, head.std, *head.interval()], shape), []
+        for i, j in np.ndindex(shape[1:]):
+            mean, std, lower, upper = columns[:, i, j]
+            numbers = [format_number(mean), format_number(std, 4), *format_ends(lower, upper)[:2]]
+            rows.append([str(i), self.truth_names[j], *numbers, str(head.status[i])])
+        title = "Truth given retrieval: 95% intervals, guarantee: model-based"
+        return Table(
+            title, ["row", "truth", "mean", "std", "lower", "upper", "status"], rows, [self.summary()]
+        )

@@ -1,0 +1,187 @@
+"""Iterated optimal estimation for a nonlinear forward model, by Levenberg-Marquardt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._model.arrays import Array, as_count, as_floats, as_rows, as_vector, require_finite
+from .._model.covariance import Covariance
+from .._model.errors import InputError
+from .._model.table import Table, Tabular, format_number
+from ._discrepancy import as_noise
+
+FIRST_DAMPING = 10.0  # in units of the prior's precision
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Retrieval(Tabular):
+    """One retrieval. If it did not converge, the numbers describe the best state that it reached.
+
+    Attributes
+    ----------
+    state : (p,) array
+    converged : bool
+    iterations : int
+        The steps tried, rejected ones included.
+    estimate, std : float, or (k,) arrays
+        h'x, and its posterior standard deviation under the linearisation at `state`.
+    residual : (n,) array
+        y less the forward model at `state`.
+    misfit : float
+        The mean square of the whitened residual, which is near 1 if the model is right.
+    """
+
+    state: Array
+    converged: bool
+    iterations: int
+    estimate: Any
+    std: Any
+    residual: Array
+    misfit: float
+
+    def table(self) -> Table:
+        """One row for each functional."""
+        rows = [
+            [format_number(a), format_number(b, 4)] for a, b in np.column_stack([self.estimate, self.std])
+        ]
+        verdict = "converged" if self.converged else "did not converge"
+        title = f"The retrieval {verdict} in {self.iterations} iteration(s), with misfit {self.misfit:.3g}"
+        return Table(title, ["estimate", "posterior std"], rows)
+
+
+class IteratedRetrieval:
+    """The posterior mode under a Gaussian prior. Call it with one spectrum to get a `Retrieval`.
+
+    Parameters
+    ----------
+    forward_and_jacobian : callable
+        From a state (p,) to the spectrum (n,) and its derivatives (n, p). Where it raises a ValueError or an
+        ArithmeticError, or is not finite, the step is rejected and a shorter one tried.
+    h : (p,) or (k, p) array
+    prior_mean : (p,) array
+        Also the first guess.
+    prior_cov : (p, p) array
+    noise_std : float, (n,) array, or a function of the measured spectrum
+    noise_cov : (n, n) array
+        Give one of the two.
+    max_iterations : int
+    tolerance : float
+        It has converged when the undamped step, squared in posterior standard deviations, is below
+        ``tolerance * p``.
+    """
+
+    def __init__(
+        self,
+        forward_and_jacobian: Callable[[Array], tuple[Any, Any]],
+        h: Any,
+        prior_mean: Any,
+        prior_cov: Any,
+        *,
+        noise_std: Any = None,
+        noise_cov: Any = None,
+        max_iterations: int = 30,
+        tolerance: float = 0.01,
+    ) -> None:
+        p = np.size(prior_mean)
+        self.forward_and_jacobian = forward_and_jacobian
+        self.prior_mean = as_vector(prior_mean, "prior_mean", p)
+        self.h = as_rows(h, "h", p).copy()
+        self.prior = Covariance.from_matrix(prior_cov, "prior_cov", p)
+        self.max_iterations = as_count(max_iterations, "max_iterations")
+        self.tolerance = float(
+            Covariance.from_diagonal(tolerance, "tolerance", 1, None, squared=False).std[0]
+        )
+        spectrum, jacobian = (
+            as_floats(part, "the forward model") for part in forward_and_jacobian(self.prior_mean)
+        )
+        if spectrum.ndim != 1 or jacobian.shape != (len(spectrum), p):
+            raise InputError(
+                f"forward_and_jacobian must return shapes (n,) and (n, {p}), "
+                f"but returned {spectrum.shape} and {jacobian.shape}"
+            )
+        self._first = tuple(
+            require_finite(a.copy(), "the forward model at prior_mean") for a in (spectrum, jacobian)
+        )
+        self.noise = noise_function(noise_std, noise_cov, len(spectrum))
+
+    @classmethod
+    def for_instrument(cls, instrument: Any, **options: Any) -> "IteratedRetrieval":
+        """The operational retrieval of a `datasets.OCO2Instrument`."""
+        prior = instrument.prior_mean, instrument.prior_cov
+        return cls(
+            instrument.forward_and_jacobian, instrument.h, *prior, noise_std=instrument.noise_std, **options
+        )
+
+    def __call__(self, y: Any) -> Retrieval:
+        """Retrieve one spectrum, (n,)."""
+        data = as_vector(y, "y", len(self._first[0]))
+        noise, damping, growth, iterations = self.noise(data), FIRST_DAMPING, 2.0, 0
+        here = _Point(np.zeros(len(self.prior_mean)), data - self._first[0], noise)
+        here.linearise(self._first[1], self.prior)
+        while not (converged := here.step(0.0)[1] < self.tolerance * len(here.z)):
+            if iterations == self.max_iterations:
+                break
+            iterations += 1
+            step, promised = here.step(damping)
+            spectrum, jacobian = self._evaluate(here.z + step)
+            there = _Point(here.z + step, data - spectrum, noise)
+            if (ratio := (here.cost - there.cost) / promised) > 0:  # Nielsen's rule for the damping
+                there.linearise(jacobian, self.prior)
+                here, damping, growth = there, damping * max(0.1, 1 - (2 * min(ratio, 1) - 1) ** 3), 2.0
+            else:
+                damping, growth = max(damping, 1.0) * growth, 2 * growth
+        state = self.prior_mean + self.prior.colour(here.z)
+        std = np.linalg.norm(
+            self.prior.whiten_weights(self.h) @ here.axes.T / np.hypot(1, here.singular), axis=-1
+        )
+        misfit = float(np.mean(here.white**2))
+        return Retrieval(state, bool(converged), iterations, self.h @ state, std, here.residual, misfit)
+
+    def _evaluate(self, z: Array) -> tuple[Any, Any]:
+        try:
+            spectrum, jacobian = self.forward_and_jacobian(self.prior_mean + self.prior.colour(z))
+        except (ValueError, ArithmeticError):
+            return np.nan, None
+        return spectrum if np.isfinite(jacobian).all() else np.nan, np.asarray(jacobian)
+
+
+class _Point:
+    """A state z in prior standard deviations, where the cost is ‖whitened residual‖² + ‖z‖²."""
+
+    def __init__(self, z: Array, residual: Array, noise: Covariance) -> None:
+        self.z, self.residual, self._noise = z, residual, noise
+        with np.errstate(over="ignore"):
+            self.white = noise.whiten(residual)
+            self.cost = float(self.white @ self.white + z @ z)
+
+    def linearise(self, jacobian: Array, prior: Covariance) -> None:
+        """Find the singular values and axes of the whitened Jacobian, which serve for any damping."""
+        p = len(self.z)
+        stacked = np.vstack([self._noise.whiten(jacobian.T), self.white]).T
+        triangle = np.zeros((p, p + 1))
+        reflected = lapack.dgeqrt(min(*stacked.shape, 32), stacked)[0][:p]
+        triangle[: len(reflected)] = np.triu(reflected)
+        left, self.singular, self.axes = np.linalg.svd(prior.whiten_weights(triangle[:, :p]))
+        self._descent = self.singular * (triangle[:, p] @ left) - self.axes @ self.z
+
+    def step(self, damping: float) -> tuple[Array, float]:
+        """The step, and the fall in cost that the linearisation promises for it."""
+        move = self._descent / (self.singular**2 + 1 + damping)
+        return move @ self.axes, float(move @ (self._descent + damping * move))
+
+
+@dataclass(frozen=True, eq=False)
+class _Noise:
+    source: Any
+
+    def __call__(self, spectrum: Array) -> Covariance:
+        return as_noise(self.source(spectrum), None, len(spectrum)) if callable(self.source) else self.source
+
+
+def noise_function(noise_std: Any, noise_cov: Any, channels: int) -> Callable[[Array], Covariance]:
+    """From a spectrum to its noise, whether or not `noise_std` depends on the spectrum."""
+    varies = callable(noise_std) and noise_cov is None
+    return _Noise(noise_std if varies else as_noise(noise_std, noise_cov, channels))

@@ -1,0 +1,205 @@
+"""Fitting candidate mixtures with scikit-learn and choosing among them by BIC."""
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from .._model.arrays import Array, as_count
+from .._model.errors import InputError
+from .._model.table import Table, Tabular
+
+FAMILIES = ("full", "tied", "diag", "spherical")
+MAX_COMPONENTS = 20
+PATIENCE = 3  # the search ends after this many sizes in a row without a better BIC
+STARTS = 3
+ROUGH, FINE = 1e-3, 2e-5  # EM stops when the log-likelihood of a sample gains less than this
+CONTENDER = 0.1  # a rough fit is refined if its BIC is within this much a sample of the best so far
+SEARCH_ROWS = 2_000  # starts are compared on this many rows, or more for a large mixture
+FLOOR = 1e-10  # added to whitened variances; a component that sinks to it has collapsed
+USABLE, COLLAPSED, NOT_CONVERGED = "ok", "collapsed", "not converged"
+DECISIVE = 10.0  # a difference in BIC that is not chance
+
+Parameters = tuple[Array, Array, Array]  # weights, means and full covariances
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One fitted size and family. Only those whose `outcome` is "ok" can be chosen."""
+
+    components: int
+    family: str
+    bic: float
+    outcome: str
+    widened: int = 0  # components that sat on a few points, and took the others' mean covariance
+
+
+@dataclass(frozen=True, repr=False)
+class Selection(Tabular):
+    """How a mixture was chosen. Lower BIC is better, which is the opposite of mclust's sign.
+
+    Attributes
+    ----------
+    candidates : tuple of Candidate
+        Each has `components`, `family`, `bic` and `outcome`: "ok", "collapsed" or "not converged".
+    samples : int
+        The rows that were fitted.
+    independent : int
+        How many of them BIC counted: the number of groups, where there are groups.
+    excluded : int
+        The rows left out for a missing value.
+    """
+
+    candidates: tuple[Candidate, ...]
+    samples: int
+    independent: int
+    excluded: int = 0
+
+    @property
+    def best(self) -> Candidate:
+        """The usable candidate of lowest BIC."""
+        return min((c for c in self.candidates if c.outcome == USABLE), key=lambda c: c.bic)
+
+    def notes(self) -> list[str]:
+        """What was chosen, and everything that was left out."""
+        groups = f" in {self.independent:,} groups" if self.independent < self.samples else ""
+        notes = [
+            f"BIC chose {self.best.components} component(s) with {self.best.family} covariances, "
+            f"among {len(self.candidates)} candidates, from {self.samples:,} samples{groups}."
+        ]
+        if self.best.widened:
+            notes.append(
+                f"{self.best.widened} component(s) sat on outliers or a repeated value, and were widened."
+            )
+        if self.excluded:
+            notes.append(f"{self.excluded:,} row(s) with a missing value were left out.")
+        for outcome in (COLLAPSED, NOT_CONVERGED):
+            if count := sum(c.outcome == outcome for c in self.candidates):
+                notes.append(f"{count} candidate(s) were set aside as {outcome}.")
+        return notes
+
+    def table(self) -> Table:
+        """Every candidate, best first."""
+        ranked = sorted(self.candidates, key=lambda c: (c.outcome != USABLE, c.bic))
+        rows = [[str(c.components), c.family, f"{c.bic:.1f}", c.outcome] for c in ranked]
+        return Table("Mixtures compared", ["components", "family", "BIC", "outcome"], rows, self.notes())
+
+
+@dataclass(frozen=True)
+class Search:
+    """The candidates to try. With no `sizes`, the mixture grows until BIC stops improving."""
+
+    sizes: Sequence[int] | None
+    families: Sequence[str]
+    max_iterations: int
+
+    @classmethod
+    def checked(cls, components: Any, families: Any, max_iterations: Any) -> "Search":
+        """From the arguments of ``fit``."""
+        families = [families] if isinstance(families, str) else list(families)
+        if not families or not set(families) <= set(FAMILIES):
+            raise InputError(f"families must be some of {FAMILIES}, got {families}")
+        sizes = None
+        if components is not None:
+            listed = list(components) if isinstance(components, Iterable) else [components]
+            sizes = sorted({as_count(size, "components") for size in listed or [listed]})
+        return cls(sizes, families, as_count(max_iterations, "max_iterations"))
+
+    def run(
+        self, white: Array, log_volume: float, independent: int, rng: Any
+    ) -> tuple[Parameters, tuple[Candidate, ...]]:
+        """The best weights, means and covariances for whitened samples, and every candidate tried.
+
+        `log_volume` is the log-determinant of the map back to the user's units, in which BIC is reported.
+        """
+        from sklearn.exceptions import ConvergenceWarning
+        from threadpoolctl import threadpool_limits
+
+        generator = np.random.default_rng(rng)
+        shuffled, seed = generator.permutation(white), int(generator.integers(2**31))
+        # The arrays are thin, so threads only get in each other's way.
+        with threadpool_limits(1), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # `converged_` is read instead
+            tried = list(self._grow(shuffled, log_volume, independent, seed))
+        if not (usable := [pair for pair in tried if pair[0].outcome == USABLE]):
+            outcomes = " or ".join(sorted({candidate.outcome for candidate, _ in tried}))
+            cause = f"every candidate ended as {outcomes}" if tried else "there are too few samples for them"
+            raise InputError(
+                f"no mixture of the sizes asked for could be fitted: {cause}. "
+                "Use fewer components, more samples, or a larger max_iterations"
+            )
+        best, parameters = min(usable, key=lambda pair: pair[0].bic)
+        if any(c.outcome == NOT_CONVERGED and c.bic < best.bic - DECISIVE for c, _ in tried):
+            raise InputError(
+                f"the best mixture did not converge in {self.max_iterations} iterations; raise max_iterations"
+            )
+        return parameters, tuple(candidate for candidate, _ in tried)
+
+    def _grow(
+        self, white: Array, log_volume: float, independent: int, seed: int
+    ) -> Iterator[tuple[Candidate, Parameters]]:
+        from sklearn.mixture import GaussianMixture
+
+        def judged(fitted: Any) -> tuple[Candidate, Parameters]:
+            parameters, widened = _repaired(fitted, independent)
+            # Rows of one group repeat each other, so the likelihood counts as that of `independent` rows.
+            deviance = -2 * independent * (log_density(*parameters, white).mean() - log_volume)
+            bic = float(deviance + _parameter_count(fitted) * math.log(independent))
+            outcome = COLLAPSED if widened == size else USABLE if fitted.converged_ else NOT_CONVERGED
+            return Candidate(size, family, bic, outcome, widened), parameters
+
+        settings = {"tol": ROUGH, "reg_covar": FLOOR, "max_iter": self.max_iterations, "warm_start": True}
+        best, width = Candidate(0, "", math.inf, COLLAPSED), white.shape[1]
+        for size in self.sizes or range(1, MAX_COMPONENTS + 1):
+            if size * (width + 1) > independent or (not self.sizes and size > best.components + PATIENCE):
+                return
+            for family in self.families[: 1 if size == 1 else None]:  # one Gaussian is the same in all
+                fitted = GaussianMixture(
+                    size, covariance_type=family, n_init=STARTS, random_state=seed, **settings
+                )
+                fitted.fit(white[: max(SEARCH_ROWS, 20 * size * width)])
+                candidate, parameters = judged(fitted.fit(white))  # goes on from the best start
+                if family == best.family or candidate.bic < best.bic + CONTENDER * independent:
+                    candidate, parameters = judged(fitted.set_params(tol=FINE).fit(white))
+                if candidate.outcome == USABLE and candidate.bic < best.bic:
+                    best = candidate
+                yield candidate, parameters
+
+
+def log_density(weights: Array, means: Array, covariances: Array, points: Array) -> Any:
+    """The log-density of a mixture at (d,) or at each row of (rows, d)."""
+    parts = []
+    for weight, mean, root in zip(weights, means, np.linalg.cholesky(covariances), strict=True):
+        z = solve_triangular(root, (points - mean).T, lower=True, check_finite=False)
+        height = np.log(weight) - np.log(np.sqrt(2 * np.pi) * root.diagonal()).sum()
+        parts.append(height - 0.5 * np.square(z).sum(axis=0))
+    return np.logaddexp.reduce(parts)
+
+
+def _repaired(fitted: Any, independent: int) -> tuple[Parameters, int]:
+    """The fit with full covariances, and how many of them were replaced by the mean of the others.
+
+    A component on an outlier or two, or on one repeated value, has a huge likelihood and no meaning.
+    """
+    (size, width), family, weights = fitted.means_.shape, fitted.covariance_type, fitted.weights_
+    if family in ("full", "tied"):
+        covariances = np.broadcast_to(fitted.covariances_, (size, width, width)).copy()
+    else:
+        covariances = fitted.covariances_.reshape(size, -1, 1) * np.eye(width)
+    needed = {"full": 2 * width + 2, "tied": 0}.get(family, 4)
+    sound = (np.linalg.eigvalsh(covariances)[:, 0] > 10 * FLOOR) & (weights * independent >= needed - 1e-6)
+    if sound.any():
+        covariances[~sound] = np.average(covariances[sound], axis=0, weights=weights[sound])
+    return (weights, fitted.means_, covariances), int(np.count_nonzero(~sound))
+
+
+def _parameter_count(fitted: Any) -> int:
+    """The axes of "diag", and the shape of "spherical", were estimated too: by the whitening."""
+    size, width = fitted.means_.shape
+    shared = width * (width + 1) // 2
+    extra = {"full": shared, "tied": 0, "diag": width, "spherical": 1}[fitted.covariance_type]
+    return size - 1 + size * width + shared + (size - 1) * extra
