@@ -17,6 +17,7 @@ from .._model.errors import InputError
 Chunk = Mapping[str, NDArray[Any]]
 
 KIND, VERSION = "checkpoint", 1
+MANIFEST = "checkpoint.npz"
 SAVE_EVERY_SECONDS = 1.0
 SAVE_EVERY_BYTES = 1 << 25
 
@@ -35,7 +36,7 @@ class Checkpoint:
 
     def __init__(self, folder: str | os.PathLike[str], inputs: Mapping[str, Any]) -> None:
         self.folder = Path(folder)
-        self._manifest = self.folder / "checkpoint.npz"
+        self._manifest = self.folder / MANIFEST
         self._waiting: list[Chunk] = []
         self._saved, self._bytes, self._saved_at = 0, 0, time.monotonic()
         prints = {name: fingerprint(value) for name, value in inputs.items()}
@@ -45,7 +46,7 @@ class Checkpoint:
             raise InputError(f"cannot use {folder} as a checkpoint folder: {error.strerror}") from None
         if not self._manifest.exists():
             if self._part(0).exists():
-                raise InputError(f"cannot resume from {folder}: {self._manifest.name} is missing")
+                raise InputError(f"cannot resume from {folder}: {MANIFEST} is missing")
             save_archive(self._manifest, KIND, VERSION, {}, {"inputs": prints})
         before = load_archive(self._manifest, KIND, VERSION).metadata["inputs"]
         if changed := [name for name in prints | before if prints.get(name) != before.get(name)]:
@@ -81,13 +82,18 @@ class Checkpoint:
 
     def discard(self) -> None:
         """Delete the checkpoint, once its results are safe elsewhere."""
-        for path in [*self.folder.glob("*chunks-from-*.npz"), self._manifest]:
-            path.unlink(missing_ok=True)
-        if not any(self.folder.iterdir()):
-            self.folder.rmdir()
+        discard_checkpoint(self.folder)
 
     def _part(self, first: int) -> Path:
         return self.folder / f"chunks-from-{first:09d}.npz"
+
+
+def discard_checkpoint(folder: Path) -> None:
+    """Delete a checkpoint's own files, and its folder if nothing else is there."""
+    for path in [*folder.glob("*chunks-from-*.npz"), folder / MANIFEST]:
+        path.unlink(missing_ok=True)
+    if not any(folder.iterdir()):
+        folder.rmdir()
 
 
 def fingerprint(value: Any) -> str:

@@ -12,6 +12,7 @@ from .._model.arrays import Array, as_floats
 from .._model.compression import ReducedData
 from .._model.errors import InputError
 from .._model.linear_model import LinearModel
+from .._solvers.side_information import SideInformation
 
 Sampler = Callable[[int, np.random.Generator], Any]
 
@@ -97,6 +98,8 @@ class Draws:
 
     def side(self, solver: Any) -> Array:
         """A solver's side values, measured afresh from the truth for each draw."""
+        if callable(self._source.truths) and isinstance(solver, SideInformation):  # it takes them all at once
+            return solver.simulate_side(self.states[0], self.size, self._generator(0, Stream.SIDE))
         return self._simulated(solver.simulate_side, Stream.SIDE)
 
     def _generator(self, row: int, stream: Stream) -> np.random.Generator:

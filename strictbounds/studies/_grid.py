@@ -5,49 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._model.arrays import Array, aligned, as_count, as_vector
-from .._model.covariance import Covariance
+from .._model.arrays import Array, aligned
 from .._model.errors import InputError
-from .._model.limits import MAX_STATES, check_size
 from .._model.linear_model import LinearModel
 from .._model.table import Table, Tabular, format_number
-from ._coverage import coverage_study, describe_breach
-from ._region import pull_inside
+from ._coverage import coverage_study
 from ._report import format_share, study_notes, table_of
 from ._study import BySolver, CoverageStudy
-
-
-def correlated_truths(
-    model: LinearModel,
-    mean: Any,
-    cov: Any,
-    shape: tuple[int, int] = (8, 8),
-    correlation_length: float = 3.0,
-    rng: Any = 0,
-) -> Array:
-    """One random field of states, of shape ``shape + (p,)``.
-
-    Each state is N(`mean`, `cov`), and two that lie d apart have correlation exp(−d² / 2L²), where d and
-    L = `correlation_length` are in grid steps. A state outside the constraints is clipped to the bounds,
-    then moved towards `mean` until it is inside.
-    """
-    centre = as_vector(mean, "mean", model.p, model.names)
-    spread = Covariance.from_matrix(cov, "cov", model.p, model.names)
-    if np.shape(shape) != (2,) or max(as_count(side, "each side of shape") for side in shape) > MAX_STATES:
-        raise InputError(f"shape must be (rows, columns), each at most {MAX_STATES:,}; got {shape!r}")
-    check_size("the grid of truths", (*shape, model.p))
-    length = _as_positive(correlation_length, "correlation_length")
-    if breach := describe_breach(model, centre[None], "mean"):
-        raise InputError(breach)
-    # This correlation is a product of one for each axis, so no matrix over all the soundings is needed.
-    white = np.random.default_rng(rng).standard_normal((model.p, *shape))
-    field = _correlation_root(shape[0], length) @ white @ _correlation_root(shape[1], length)
-    states = pull_inside(model.constraints, centre, centre + spread.colour(field.reshape(model.p, -1).T))
-    if np.allclose(states, centre, rtol=0, atol=1e-9 * spread.std):
-        raise InputError(
-            "no state can move from mean and keep to the constraints; make the truths another way"
-        )
-    return states.reshape(*shape, model.p)
+from ._truths import as_positive
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -157,22 +122,8 @@ def grid_study(
     model, solvers, draws, rng, n_jobs, **options
         As for `coverage_study`.
     """
-    field, step = aligned(truths, "truths", model.names), _as_positive(spacing, "spacing")
+    field, step = aligned(truths, "truths", model.names), as_positive(spacing, "spacing")
     if field.ndim != 3 or field.shape[2] != model.p:
         raise InputError(f"truths must have shape (rows, columns, {model.p}), but has shape {field.shape}")
     study = coverage_study(model, solvers, field.reshape(-1, model.p), draws, rng, n_jobs, **options)
     return GridStudy(study, (field.shape[0], field.shape[1]), step, distance_units)
-
-
-def _as_positive(value: Any, name: str) -> float:
-    (number,) = as_vector(value, name, 1)
-    if number <= 0:
-        raise InputError(f"{name} must be positive, got {number:g}")
-    return float(number)
-
-
-def _correlation_root(size: int, length: float) -> Array:
-    """The symmetric square root; a Cholesky factor does not exist to rounding for so smooth a field."""
-    steps = np.arange(size) / length
-    values, vectors = np.linalg.eigh(np.exp(-((steps - steps[:, None]) ** 2) / 2))
-    return (vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T

@@ -23,7 +23,7 @@ def pull_inside(C: Polyhedron, origin: Array, states: Array) -> Array:
 
 
 class Region:
-    """The bounded part of C that a search may visit. `lower` and `upper` are the least box around it."""
+    """The bounded part of C that a search may visit. `lower` and `upper` are a box around it."""
 
     def __init__(self, model: LinearModel, region: Any) -> None:
         if isinstance(region, tuple | list) and len(region) == 2:
@@ -36,7 +36,7 @@ class Region:
         except InputError as error:
             raise InputError(f"no state of the region satisfies the model's constraints ({error})") from None
         self._is_box = not len(C.b) + len(C.b_eq)
-        self.lower, self.upper, self._scale = C.lower.copy(), C.upper.copy(), np.ones(model.p)
+        self.lower, self.upper, self.scale = C.lower.copy(), C.upper.copy(), np.ones(model.p)
         for sign, ends, side in ((1.0, self.lower, "below"), (-1.0, self.upper, "above")):
             for i in np.flatnonzero(np.isinf(ends)).tolist():
                 ends[i] = self.vertex(sign * np.eye(1, model.p, i)[0])[i]
@@ -44,11 +44,10 @@ class Region:
                     raise InputError(
                         f"the region must be bounded, but nothing limits {model.states.label(i)} from {side}"
                     )
-        self.width = self.upper - self.lower
-        self._scale = np.where(self.width > 0, self.width, 1.0)
+        self.scale = np.where(self.upper > self.lower, self.upper - self.lower, 1.0)
 
     def vertex(self, cost: Array) -> Array:
-        """The state that minimises cost'(x / width). It is not finite if there is none."""
+        """The state that minimises cost'(x / scale). It is not finite if there is none."""
         C = self.C
         if self._is_box:
             return np.where(cost > 0, C.lower, C.upper)
@@ -56,17 +55,17 @@ class Region:
 
         def scaled(A: Array, b: Array) -> tuple[Array, Array]:
             used = np.isfinite(b) & A.any(axis=1)
-            norms = np.linalg.norm(A[used] * self._scale, axis=1)
-            return A[used] * self._scale / norms[:, None], b[used] / norms
+            norms = np.linalg.norm(A[used] * self.scale, axis=1)
+            return A[used] * self.scale / norms[:, None], b[used] / norms
 
-        bounds = np.column_stack([C.lower, C.upper]) / self._scale[:, None]
+        bounds = np.column_stack([C.lower, C.upper]) / self.scale[:, None]
         found = linprog(cost, *scaled(C.A, C.b), *scaled(C.A_eq, C.b_eq), bounds=bounds)
         return (
-            np.clip(found.x * self._scale, C.lower, C.upper) if found.success else np.full(len(cost), np.nan)
+            np.clip(found.x * self.scale, C.lower, C.upper) if found.success else np.full(len(cost), np.nan)
         )
 
     def tightest(self, C: Polyhedron) -> Array:
         """The vertex nearest to lying on all the constraints of `C` at once."""
-        rows = C.inequalities()[0] * self._scale
+        rows = C.inequalities()[0] * self.scale
         rows = rows[rows.any(axis=1)]
         return self.vertex(-(rows / np.linalg.norm(rows, axis=1, keepdims=True)).sum(axis=0))

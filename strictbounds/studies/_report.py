@@ -59,7 +59,7 @@ def summary_table(study: "CoverageStudy") -> Table:
         ),
         **_counts(totals, *totals),
     }
-    caution = ["The lowest of many simulated coverages is low by chance too; to_frame() lists them all."]
+    caution = ["The lowest of many simulated coverages is low partly by chance."]
     return table_of(_title(study), columns, caution * (len(study.theta) > 1) + study_notes(study))
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import bdtrik
 
 from .._model.archive import load_archive, save_archive
 from .._model.arrays import Array, as_level
@@ -108,6 +109,12 @@ class CoverageStudy(Tabular):
     def nominal(self) -> dict[str, float]:
         """1 − α."""
         return {name: 1 - record.alpha for name, record in self.records.items()}
+
+    @property
+    def chance_range(self) -> dict[str, tuple[float, float]]:
+        """Where, 95 times in 100, the simulated coverage of an exactly nominal method falls."""
+        ends = {name: np.ceil(bdtrik([0.025, 0.975], self.draws, p)) for name, p in self.nominal.items()}
+        return {name: (low / self.draws, high / self.draws) for name, (low, high) in ends.items()}
 
     @property
     def guarantee(self) -> dict[str, str]:

@@ -27,7 +27,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, ends: Ends, theta: Array, rounding: Array, analytic: Any) -> "Tally":
-        """Count one chunk. `theta`, its `rounding` and both `analytic` parts broadcast to (rows, draws, k)."""
+        """Count one chunk. `theta`, `rounding` and both `analytic` parts broadcast to (rows, draws, k)."""
         shape = len(theta), -1, theta.shape[-1]
         lower, upper, empty = ends.lower.reshape(shape), ends.upper.reshape(shape), ends.empty.reshape(shape)
         length, error = upper - lower, ends.estimate.reshape(shape) - theta

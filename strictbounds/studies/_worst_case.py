@@ -10,18 +10,14 @@ from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._model.table import Table, Tabular, format_number
 from ._coverage import coverage_study
-from ._draws import Source, seed_from
-from ._entrant import Entrant, as_entrants
-from ._experiment import Experiment
-from ._region import Region, pull_inside
+from ._draws import seed_from
+from ._entrant import as_entrants
+from ._region import Region
 from ._report import study_notes
 from ._runner import progress_bar
+from ._search import Search
 from ._study import CoverageStudy
 
-FINALISTS = 3  # the best of a screening get a closer look
-CLOSER_LOOK = 8  # with this many times the draws
-DEPTH_WEIGHT = 0.25
-SMALLEST_STEP = 0.02  # as a share of the way to the edge of the region
 MAX_LISTED_ELEMENTS = 50
 
 
@@ -110,7 +106,7 @@ def worst_case_search(
     draws : int
         For the confirmation.
     rounds, candidates, search_draws : int
-        The search solves about ``1.8 × rounds × candidates × search_draws`` intervals.
+        The search solves about ``2 × rounds × candidates × search_draws`` intervals.
     rng, n_jobs, data_from, alpha, progress
         As for `coverage_study`.
 
@@ -124,7 +120,7 @@ def worst_case_search(
     draws, rounds = as_count(draws, "draws"), as_count(rounds, "rounds")
     sizes = as_count(candidates, "candidates"), as_count(search_draws, "search_draws")
     generator = np.random.default_rng(seed_from(rng))
-    search = _Search(model, entrant, Region(model, region), data_from, generator, n_jobs, *sizes)
+    search = Search(model, entrant, Region(model, region), data_from, generator, n_jobs, *sizes)
     with progress_bar(progress, "worst case", "rounds", rounds + 1) as bar:
         state, functional = search.start()
         for _ in range(rounds):
@@ -141,70 +137,3 @@ def worst_case_search(
         evaluated=search.evaluated,
         element_names=tuple(map(model.states.label, range(model.p))),
     )
-
-
-@dataclass
-class _Search:
-    model: LinearModel
-    entrant: Entrant
-    region: Region
-    data_from: Any
-    rng: np.random.Generator
-    n_jobs: int | None
-    candidates: int
-    draws: int
-    evaluated: int = 0
-
-    def start(self) -> tuple[Array, int]:
-        """Bayesian intervals fail at far corners, and constrained ones where many constraints meet."""
-        count, apex = max(self.candidates // 4, 2), self.region.tightest(self.model.constraints)
-        self._corners = np.array([self.region.vertex(c) for c in self.rng.normal(size=(count, self.model.p))])
-        inner = [self._part_way(origin, self._corners) for origin in (apex, self._corners.mean(axis=0))]
-        states = np.vstack([apex, self._corners, *inner, self._moves(apex)])
-        order = np.argsort(-self._scores(states, self.draws).max(axis=1), kind="stable")
-        return self._best(states[order[: 3 * FINALISTS]])
-
-    def improve(self, state: Array) -> tuple[Array, int]:
-        """The best of staying put, the best single moves, and sums of the moves that helped."""
-        moves = self._moves(state)
-        scores = self._scores(np.vstack([state, moves]), self.draws).max(axis=1)
-        order = np.argsort(-scores[1:], kind="stable")
-        combined, sums = state, []
-        for move in moves[order[scores[1:][order] > scores[0]]]:
-            combined = np.where(combined == state, move, combined)  # an element follows its best move
-            sums.append(combined)
-        chosen = [sums[min(2**power, len(sums)) - 1] for power in range(1, len(sums).bit_length() + 1)]
-        finalists = np.vstack([state, moves[order[:FINALISTS]], *chosen])
-        return self._best(pull_inside(self.region.C, state, finalists))
-
-    def _moves(self, state: Array) -> Array:
-        """One element to an edge, or part of the way; and, to get along slanted faces, towards corners."""
-        unit = np.eye(len(state), dtype=bool)
-        edges = np.vstack([np.where(unit, end, state) for end in (self.region.lower, self.region.upper)])
-        edges = pull_inside(self.region.C, state, edges)
-        edges = self.rng.permutation(edges[(edges != state).any(axis=1)])
-        corners = self.rng.permutation(self._corners)[
-            : max(self.candidates // 10, self.candidates - 2 * len(edges))
-        ]
-        along_axes = self.rng.permutation(np.vstack([edges, self._part_way(state, edges)]))
-        return np.vstack([self._part_way(state, corners), along_axes])[: self.candidates]
-
-    def _part_way(self, origin: Array, ends: Array) -> Array:
-        return origin + SMALLEST_STEP ** self.rng.random((len(ends), 1)) * (ends - origin)
-
-    def _best(self, states: Array) -> tuple[Array, int]:
-        scores = self._scores(states, CLOSER_LOOK * self.draws, DEPTH_WEIGHT / 100)
-        row, functional = divmod(int(scores.argmax()), scores.shape[1])
-        return states[row], functional
-
-    def _scores(self, states: Array, draws: int, depth_weight: float = DEPTH_WEIGHT) -> Array:
-        """(rows, k): the share of misses, plus a little for their depth, which tells small moves apart."""
-        source = Source(self.model, states, self.data_from, seed_from(self.rng), common_noise=True)
-        study = Experiment(source, [self.entrant], draws, keep_intervals=True).run(self.n_jobs)
-        self.evaluated += len(states)
-        (record,) = study.records.values()
-        assert record.kept is not None
-        lower, upper, _ = record.kept
-        beyond = np.fmax(np.maximum(lower - study.targets, study.targets - upper), 0.0)
-        depth = np.divide(beyond, beyond + (upper - lower), where=beyond > 0, out=np.zeros_like(beyond))
-        return 1 - record.tally.covered / draws + depth_weight * depth.mean(axis=1)

@@ -1,0 +1,106 @@
+"""strictbounds coverage: how often each method's interval holds the truth."""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from .._model.errors import InputError
+from .._model.storage import require_writable
+from .._solvers.registry import default_methods, make_solver
+from ..files._csv import write_rows, write_table
+from ..studies import coverage_study, plausible_truths
+from ..studies._checkpoint import discard_checkpoint
+from ..studies._coverage import describe_breach
+from ..studies._truths import NEEDS
+from .main import ExitCode
+from .options import add_method_arguments, add_problem_arguments, load_problem
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The arguments of the command."""
+    add_problem_arguments(parser)
+    add_method_arguments(parser)
+    group = parser.add_argument_group("the study")
+    group.add_argument(
+        "--truths",
+        choices=list(NEEDS),
+        help="the file's array `truth`, draws from its prior, its prior mean, or the best fit to its y; "
+        "by default, the first of these that the file allows",
+    )
+    group.add_argument(
+        "--states", type=int, default=10, metavar="N", help="how many to draw from the prior (10)"
+    )
+    group.add_argument(
+        "--allow-outside", action="store_true", help="accept truths that break the constraints"
+    )
+    add_run_arguments(group, draws=10_000)
+    group = parser.add_argument_group("results")
+    group.add_argument(
+        "-o",
+        "--output",
+        metavar="PATH",
+        type=Path,
+        help="write a .csv table or a .npz study; a run that was stopped resumes when it is started again",
+    )
+    group.add_argument("--figure", metavar="PATH", help="draw coverage against length: .png, .pdf or .svg")
+    group.add_argument("--overwrite", action="store_true", help="replace these files if they exist")
+    group.add_argument("--format", choices=["table", "csv"], default="table", help="what to print")
+    parser.epilog = "Exit codes: 0 success, 1 some draws failed, 2 bad arguments or input, 130 interrupted."
+
+
+def add_run_arguments(group: argparse._ActionsContainer, draws: int) -> None:
+    """--draws, --seed, --jobs and --progress."""
+    group.add_argument("--draws", type=int, default=draws, metavar="N", help=f"at each truth ({draws:,})")
+    group.add_argument("--seed", type=int, default=0, metavar="N", help="for the truths and the noise (0)")
+    group.add_argument("-j", "--jobs", type=int, default=1, metavar="N", help="workers; -1 for every core")
+    group.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="show a bar; by default, in a terminal"
+    )
+
+
+def run(arguments: argparse.Namespace) -> ExitCode:
+    """Run the study, print it, and write what was asked for."""
+    output, overwrite = arguments.output, arguments.overwrite
+    if output and require_writable(output, overwrite).suffix.lower() not in (".csv", ".npz"):
+        raise InputError(f"--output must end with .csv or .npz, got {output}")
+    if arguments.figure:
+        from .. import plots
+        from ..plots._style import require_figure_path
+
+        require_figure_path(arguments.figure, overwrite)
+    problem = load_problem(arguments)
+    truths, origin = plausible_truths(problem, arguments.states, arguments.seed, arguments.truths)
+    if (breach := describe_breach(problem.model, truths, "truth")) and not arguments.allow_outside:
+        raise InputError(f"{breach}. No guarantee applies there; add --allow-outside to study it anyway")
+    names = arguments.method or default_methods(problem)
+    checkpoint = output and output.with_name(f"{output.name}.checkpoint")
+    study = coverage_study(
+        problem.model,
+        {name: make_solver(name, problem, arguments.alpha, arguments.engine) for name in names},
+        truths,
+        arguments.draws,
+        arguments.seed,
+        arguments.jobs,
+        allow_outside=True,
+        checkpoint=checkpoint,
+        progress=arguments.progress,
+    )
+    study = replace(study, notes=(f"Truths: {origin}.", *study.notes))
+
+    columns = study.columns()
+    rows = list(zip(*(column.tolist() for column in columns.values()), strict=True))
+    if output:
+        if output.suffix.lower() == ".npz":
+            study.save(output, overwrite)
+        else:
+            write_table(output, list(columns), rows, overwrite)
+        discard_checkpoint(checkpoint)
+    if arguments.figure:
+        plots.save(plots.coverage_against_length(study, plots.panels()[1]), arguments.figure, overwrite)
+    if arguments.format == "csv":
+        write_rows(sys.stdout, list(columns), rows)
+        print(*study.table().notes, sep="\n", file=sys.stderr)
+    else:
+        print(study)
+    return ExitCode.PARTIAL_FAILURE if columns["failed"].any() else ExitCode.SUCCESS

@@ -1,0 +1,12 @@
+from ._coverage import bias_distribution as bias_distribution
+from ._coverage import coverage_against_length as coverage_against_length
+from ._coverage import coverage_by_truth as coverage_by_truth
+from ._coverage import coverage_distribution as coverage_distribution
+from ._ladder import interval_ladder as interval_ladder
+from ._lengths import element_ranking as element_ranking
+from ._lengths import length_sweep as length_sweep
+from ._lengths import singular_values as singular_values
+from ._maps import bias_map as bias_map
+from ._maps import coverage_map as coverage_map
+from ._style import panels as panels
+from ._style import save as save

@@ -1,0 +1,116 @@
+"""Figures of a coverage study."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from .._model.arrays import Array
+from .._model.table import format_level
+from ..studies._study import CoverageStudy
+from ._choice import Functional, chosen_solver
+from ._style import BLUE, GREY, REFERENCE_LINE, axes, legend, plain_log_axis, series, with_units
+
+BINS = 50
+
+
+def coverage_against_length(
+    study: CoverageStudy, ax: Axes | None = None, *, functional: int | str = 0
+) -> Axes:
+    """One point for each solver and truth. A good method lies on or above the nominal line, and far left."""
+    pick = Functional(study, functional)
+    title = f"One point for each true state, from {study.draws:,} draws{pick.suffix}"
+    ax = axes(ax, with_units("Mean length", study.units), "Coverage", title)
+    entries = {}
+    for i, name in enumerate(study.records):
+        length, coverage = pick(study.mean_length[name]), pick(study.coverage[name])
+        shown, label = np.isfinite(length) & (length > 0), f"{name} ({study.guarantee[name]})"
+        if not shown.all():
+            label += f"; {np.count_nonzero(~shown)} off the scale"
+        (entries[label],) = ax.plot(length[shown], coverage[shown], **_open_markers(i))
+        if not shown.all():  # an infinite, zero or missing length still has a coverage: put it at the edge
+            edge = np.where(length[~shown] == 0, 0.0, 1.0)
+            ax.plot(
+                edge, coverage[~shown], transform=ax.get_yaxis_transform(), clip_on=False, **_open_markers(i)
+            )
+    if ax.dataLim.x1 > 0:
+        ax.set_xscale("log")
+        low, high = ax.get_xlim()
+        ax.set_xlim(low / 1.5, high * 1.5)
+        plain_log_axis(ax.xaxis)
+    for low, high in set(study.chance_range.values()):
+        entries["simulation error (95%)"] = ax.axhspan(low, high, color=GREY, alpha=0.18, linewidth=0)
+    legend(ax, entries | _nominal_lines(study, ax.axhline))
+    return ax
+
+
+def coverage_by_truth(study: CoverageStudy, ax: Axes | None = None, *, functional: int | str = 0) -> Axes:
+    """Each solver's coverage at each truth, with 95% binomial limits, beside any analytic value."""
+    pick, rows = Functional(study, functional), np.arange(len(study.theta))
+    ax = axes(ax, "True state (row)", "Coverage", f"{study.draws:,} draws, with 95% limits{pick.suffix}")
+    entries: dict[str, Any] = {}
+    for i, (name, limits) in enumerate(study.coverage_limits().items()):
+        coverage = pick(study.coverage[name])
+        places = rows + 0.5 * ((i + 0.5) / len(study.records) - 0.5)
+        entries[name] = ax.errorbar(places, coverage, np.abs(pick(limits) - coverage), **_open_markers(i))
+        if name in study.analytic_coverage:
+            exact = pick(study.analytic_coverage[name])
+            (entries[f"{name}, analytic"],) = ax.plot(places, exact, "_", color=GREY, markersize=14, zorder=1)
+    ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
+    legend(ax, entries | _nominal_lines(study, ax.axhline))
+    return ax
+
+
+def coverage_distribution(
+    study: CoverageStudy, ax: Axes | None = None, *, solver: str | None = None, functional: int | str = 0
+) -> Axes:
+    """A histogram of one solver's coverage over the truths: analytic if it has a formula, else simulated."""
+    name, pick = chosen_solver(study, solver), Functional(study, functional)
+    coverage, nominal = pick((study.coverage | study.analytic_coverage)[name]), study.nominal[name]
+    title = (
+        f"{name}{pick.suffix}: lowest {coverage.min():.3f}, {np.mean(coverage < nominal):.1%} below nominal"
+    )
+    ax = _histogram(axes(ax, "Coverage", "True states", title), coverage)
+    ax.set_yscale("log")  # the thin lower tail is what matters
+    ax.set_ylim(bottom=0.7)
+    plain_log_axis(ax.yaxis)
+    legend(
+        ax, {f"nominal {format_level(1 - nominal)}": ax.axvline(nominal, **REFERENCE_LINE)}, loc="upper left"
+    )
+    return ax
+
+
+def bias_distribution(
+    study: CoverageStudy, ax: Axes | None = None, *, solver: str | None = None, functional: int | str = 0
+) -> Axes:
+    """A histogram of one solver's bias over the truths: analytic if it has a formula, else simulated."""
+    name, pick = chosen_solver(study, solver), Functional(study, functional)
+    ax = axes(ax, with_units(f"Bias in {pick.name}", study.units), "True states", name)
+    _histogram(ax, pick((study.bias | study.analytic_bias)[name])).axvline(0, **REFERENCE_LINE)
+    return ax
+
+
+def _histogram(ax: Axes, values: Array) -> Axes:
+    finite = values[np.isfinite(values)]
+    span = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
+    margin = 1e-3 * np.abs(span).max() if np.isclose(*span, rtol=1e-9, atol=0) else 0.0  # room for the bins
+    ax.hist(finite, BINS, (span[0] - margin, span[1] + margin), color=BLUE, edgecolor="white", linewidth=0.3)
+    if len(finite) < len(values):
+        legend(ax, {f"{len(values) - len(finite):,} with no finite interval": ax.plot([], [], " ")[0]})
+    return ax
+
+
+def _open_markers(index: int) -> dict[str, Any]:
+    return series(index) | {
+        "linestyle": "none",
+        "markerfacecolor": "none",
+        "markersize": 5.5,
+        "markeredgewidth": 1.1,
+    }
+
+
+def _nominal_lines(study: CoverageStudy, draw: Any) -> dict[str, Any]:
+    levels = sorted(set(study.nominal.values()))
+    lines = [draw(level, zorder=1, **REFERENCE_LINE) for level in levels]
+    return {"nominal " + ", ".join(format_level(1 - level) for level in levels): lines[0]}
