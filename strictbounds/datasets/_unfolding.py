@@ -78,7 +78,7 @@ def unfolding(
     Parameters
     ----------
     spectrum : {"peaks", "falling"}
-        Two smooth peaks on a flat background, or a jet spectrum that falls a thousandfold.
+        Two smooth peaks on a flat background, or a jet spectrum that falls about 700-fold.
     true_bins, smeared_bins : int
         p and n. K is rank deficient if there are more true bins.
     functionals : int
