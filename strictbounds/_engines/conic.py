@@ -20,6 +20,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "osqp": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iter": 200_000, "polishing": True},
 }
 INACTIVE = 1e-9  # a w this small beside the cost means that the constraints alone hold the end
+RIDGE = 1e-13  # stops an interior-point fit from drifting to infinity among equally good states
 FAR = 1e6  # a bound this many noise units away ruins a backend's accuracy, so it is added only if it binds
 
 
@@ -101,7 +102,9 @@ class _Form:
         self._bounds = np.vstack([_signed_rows(program)[used], np.zeros(q)]) @ self._step <= self._room
         constraints = [self._data, self._bounds]
         if is_fit:
-            self._problem = cp.Problem(cp.Minimize(cp.sum_squares(misfit) / 2), constraints)
+            self._problem = cp.Problem(
+                cp.Minimize((cp.sum_squares(misfit) + RIDGE * cp.sum_squares(self._step)) / 2), constraints
+            )
         else:
             constraints.append(cp.SOC(self._radius, misfit))
             self._problem = cp.Problem(cp.Minimize(self._cost @ self._step), constraints)

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from .._model.arrays import Array, Mask
-from .._model.compression import ReducedData, column_norms, rank_revealing_qr
+from .._model.arrays import Array
+from .._model.compression import ReducedData, column_norms
 from .._model.linear_model import LinearModel
-from .presolve import CANCELLED, Presolve, product_without_noise
 from .program import Program
-
-NO_BOUND = 1e15  # in noise units; the data cannot be resolved on this scale, so such a bound is dropped
+from .projection import project_out
+from .variables import CutMap, borrowed_scale, change_variables, largest_entries
 
 _PREPARED: "WeakKeyDictionary[LinearModel, Prepared]" = WeakKeyDictionary()
 
@@ -36,64 +34,50 @@ def prepare(model: LinearModel, cuts: Array | None = None) -> "Prepared":
 
 
 class Prepared:
-    """A model as a `Program`: scaled, presolved, of full row rank, unconstrained variables projected out.
+    """A model as a `Program` of full row rank, with its `costs` (k, q) and its `lower` and `upper` bounds.
 
-    The state is x = origin + basis·s + absorbed_basis·v. The coordinates v of the unconstrained variables
-    fit their data exactly, except along the one direction that a functional weighs. If any functional weighs
-    them, one last variable of the program, with a row of its own, stands for the departure in that direction.
-
-    `cuts` are rows a whose limits on a'x arrive later, draw by draw.
+    Unconstrained variables fit their share of the data exactly, except along the one direction that a
+    functional weighs. If any functional weighs them, the program gets one last variable, with a row of its
+    own, for the departure in that direction.
     """
 
     def __init__(self, model: LinearModel, cuts: Array) -> None:
-        R, self._rounding = model.compression.R, model.compression.rounding
-        presolve, scale, row_size = _presolved(model, cuts)
-        self.rank, self.scale = len(R), scale
-        p, first_cut = model.p, len(presolve.rows) - len(cuts)
-        slots: list[int] = []
-        multiples = np.ones(len(cuts))
-        for i in range(len(cuts)):
-            slot, multiples[i] = presolve.slot_for(first_cut + i, slots)
-            slots.append(slot)
-        is_cut = np.zeros(len(presolve.lower), dtype=bool)
-        is_cut[slots] = True
+        variables = change_variables(model, cuts)
+        self._projection = projection = project_out(variables, model.compression.rounding)
+        self.rank, self.scale, self.rounded = model.rank, variables.scale, variables.rounded
+        self._origin = variables.origin
+        self._origin_data, self._origin_value = model.compression.R @ self._origin, model.H @ self._origin
+        self._rows, self._absorbed = len(projection.K), projection.gains.shape[1]
 
-        basis = presolve.basis / scale[:, None]
-        K, H = (product_without_noise(M, basis) if presolve.changed else M / scale for M in (R, model.H))
-        size = np.abs(presolve.basis).sum(axis=0)  # K's rounding error is proportional to this
-        fixed = (presolve.lower[:p] == presolve.upper[:p]) & ~is_cut[:p]
-        fixed_at = np.where(fixed, presolve.lower[:p], 0.0)
-        self.origin = basis @ fixed_at
-        self._origin_data = K @ fixed_at
-        self._origin_value, self.origin_size = (
-            H @ fixed_at,
-            np.abs(model.H) @ np.abs(basis) @ np.abs(fixed_at),
+        rows = variables.rows[:, projection.stay]
+        self._norms = norms = borrowed_scale(column_norms(projection.K), [rows, projection.costs])
+        row_size = largest_entries(rows / norms)
+        weight = column_norms(projection.gains.T)
+        self._headings = projection.gains / np.where(weight > 0, weight, 1.0)[:, None]
+        own = len(norms)
+        q = own + bool(weight.any() or not own)
+        K, G, self.costs = (
+            np.zeros((height, q)) for height in (self._rows + q - own, len(rows), len(weight))
         )
+        K[: self._rows, :own], K[self._rows :, own:] = projection.K / norms, 1.0
+        G[:, :own] = rows / norms / row_size[:, None]
+        self.costs[:, :own], self.costs[:, own:] = projection.costs / norms, weight[:, None]
+        self.program = Program(K, G)
 
-        rows = presolve.rows[presolve.kept]
-        loose = np.isinf(presolve.lower[:p]) & np.isinf(presolve.upper[:p]) & ~rows.any(axis=0) & ~is_cut[:p]
-        stay, K, H, basis = self._project_out(loose, fixed, K / size, H / size, basis / size)
-        norms = _borrow_scale(column_norms(K), [rows[:, stay] / size[stay], H])
-        stretch = size[stay] * norms  # a variable of the program is this multiple of the presolved one
-        G = rows[:, stay] / stretch
-        row_norms = np.abs(G).max(axis=1, initial=0.0)
-        row_norms[row_norms == 0] = 1.0
-
-        kept = np.concatenate([stay, presolve.kept])
-        gain = np.concatenate([stretch, 1 / row_norms])
-        shift = np.concatenate([np.zeros(len(stretch)), rows @ fixed_at])
-        self.lower, self.upper = (
-            (bounds[kept] - shift) * gain for bounds in (presolve.lower, presolve.upper)
-        )
-        self.cut_slots = (np.cumsum(kept) - 1)[slots]
-        self._cut_gain = gain[self.cut_slots] / (multiples * row_size[first_cut:])
-        self._cut_shift = (shift * gain)[self.cut_slots]
-        self._basis, self.costs = basis / norms, H / norms
-        self.program = self._with_departure(K / norms, G / row_norms[:, None])
+        kept = np.concatenate([projection.stay, np.ones(len(rows), dtype=bool)])
+        slot = np.cumsum(kept) - 1
+        slot[len(projection.stay) :] += q - own
+        gain = np.ones(len(kept))
+        gain[kept] = np.concatenate([norms, 1 / row_size])
+        self.lower, self.upper = np.full(q + len(rows), -np.inf), np.full(q + len(rows), np.inf)
+        self.lower[slot[kept]] = (variables.lower * gain)[kept]
+        self.upper[slot[kept]] = (variables.upper * gain)[kept]
+        old = variables.cuts
+        self.cuts = CutMap(slot[old.slots], old.gain * gain[old.slots], old.shift * gain[old.slots])
 
     def project(self, data: ReducedData) -> Projected:
         """The data as the program sees them."""
-        turned, f = (data.coordinates - self._origin_data) @ self._rotation, self._gains.shape[1]
+        turned, f = (data.coordinates - self._origin_data) @ self._projection.rotation, self._absorbed
         y = np.zeros((len(turned), self.program.shape[0]))
         y[:, : self._rows] = turned[:, f : f + self._rows]
         rest = turned[:, f + self._rows :]
@@ -101,111 +85,37 @@ class Prepared:
 
     def baseline(self, absorbed: Array) -> Array:
         """(draws, k): the part of h'x that is not in `costs`."""
-        return self._origin_value + absorbed @ self._gains.T
+        return self._origin_value + absorbed @ self._projection.gains.T
 
     def bounds(self, low: Array, high: Array) -> tuple[Array, Array]:
         """The program's bounds for each draw, given (draws, cuts) limits on the cuts."""
         lower, upper = (np.tile(bounds, (len(low), 1)) for bounds in (self.lower, self.upper))
-        for i, slot in enumerate(self.cut_slots):
-            ends = np.array([low[:, i], high[:, i]]) * self._cut_gain[i] - self._cut_shift[i]
-            below, above = ends if self._cut_gain[i] > 0 else ends[::-1]
-            lower[:, slot], upper[:, slot] = (
-                np.maximum(lower[:, slot], below),
-                np.minimum(upper[:, slot], above),
-            )
+        for i, slot in enumerate(self.cuts.slots):
+            ends = np.array([low[:, i], high[:, i]]) * self.cuts.gain[i] - self.cuts.shift[i]
+            below, above = ends if self.cuts.gain[i] > 0 else ends[::-1]
+            lower[:, slot] = np.maximum(lower[:, slot], below)
+            upper[:, slot] = np.minimum(upper[:, slot], above)
         return lower, upper
 
     def directions(self, steps: Array, functional: int) -> Array:
         """Steps (rows, q) of the program's variables, as changes in the state."""
-        own = self._basis.shape[1]
+        own, projection = len(self._norms), self._projection
         departure = steps[:, own:].sum(axis=1, keepdims=True) * self._headings[functional]
-        return steps[:, :own] @ self._basis.T + departure @ self._absorbed_basis.T
+        return steps[:, :own] / self._norms @ projection.basis.T + departure @ projection.absorbed_basis.T
 
     def states(self, points: Array, absorbed: Array, functional: int) -> Array:
         """Points (rows, q) of the program, as states."""
-        return self.origin + self.directions(points, functional) + absorbed @ self._absorbed_basis.T
+        return (
+            self._origin + self.directions(points, functional) + absorbed @ self._projection.absorbed_basis.T
+        )
 
     def weights(self, w: Array, functional: int) -> Array:
         """Weights (rows, m) on the program's data, as weights on the reduced coordinates."""
         departure = w[:, self._rows :].sum(axis=1, keepdims=True) * self._headings[functional]
         turned = np.hstack([departure, w[:, : self._rows]])
-        return turned @ self._rotation[:, : turned.shape[1]].T
+        return turned @ self._projection.rotation[:, : turned.shape[1]].T
 
     def unexplained(self, data: ReducedData) -> Array:
         """The part of the reduced coordinates that no state in C's affine hull can fit."""
-        rest = self._rotation[:, self._gains.shape[1] + self._rows :]
+        rest = self._projection.rotation[:, self._absorbed + self._rows :]
         return (data.coordinates - self._origin_data) @ rest @ rest.T
-
-    def _project_out(
-        self, loose: Mask, fixed: Mask, K: Array, H: Array, basis: Array
-    ) -> tuple[Mask, Array, Array, Array]:
-        """Eliminate independent unconstrained columns, then dependent rows. Returns what stays."""
-        rotation, triangle, pivots = rank_revealing_qr(K[:, loose], self._rounding)
-        gone, f = np.flatnonzero(loose)[pivots], len(pivots)
-        stay = ~fixed
-        stay[gone] = False
-        turned = rotation.T @ K[:, stay] if f else K[:, stay]
-        inverse = solve_triangular(triangle[:, pivots], np.eye(f), check_finite=False) if f else np.eye(0)
-        self._absorbed_basis, self._gains = basis[:, gone] @ inverse, H[:, gone] @ inverse
-        shared, K = turned[:f], turned[f:]
-        costs = H[:, stay] - self._gains @ shared
-
-        noise = self._rounding * (1 + np.abs(inverse @ shared).sum(axis=0))
-        unseen = column_norms(K) <= np.minimum(noise, np.sqrt(self._rounding))
-        K[:, unseen] = 0.0
-        cost_noise = CANCELLED * np.abs(H[:, stay]) + np.outer(column_norms(self._gains.T), noise)
-        costs[unseen & (np.abs(costs) <= cost_noise)] = 0.0
-
-        self._rotation = rotation if f else np.eye(len(K))
-        if not stay.all():
-            second, K, _ = rank_revealing_qr(K, self._rounding)
-            self._rotation = np.hstack([self._rotation[:, :f], self._rotation[:, f:] @ second])
-        self._rows = len(K)
-        return stay, K, costs, basis[:, stay] - self._absorbed_basis @ shared
-
-    def _with_departure(self, K: Array, G: Array) -> Program:
-        weight = column_norms(self._gains.T)
-        self._headings = self._gains / np.where(weight > 0, weight, 1.0)[:, None]
-        q = K.shape[1]
-        if weight.any() or not q:
-            K, G = np.pad(K, (0, 1)), np.pad(G, ((0, 0), (0, 1)))
-            K[-1, -1] = 1.0
-            self.costs = np.column_stack([self.costs, weight])
-            self.lower, self.upper = np.insert(self.lower, q, -np.inf), np.insert(self.upper, q, np.inf)
-            self.cut_slots = self.cut_slots + (self.cut_slots >= q)
-        return Program(np.ascontiguousarray(K), np.ascontiguousarray(G))
-
-
-def _presolved(model: LinearModel, cuts: Array) -> tuple[Presolve, Array, Array]:
-    """The simplified constraints in noise units, each variable's scale, and each row's size."""
-    C = model.constraints
-    rows, norms = np.vstack([C.A, C.A_eq, cuts]), column_norms(model.compression.R)
-    scale = _borrow_scale(norms, [rows, model.H])
-    rows = rows / scale
-    row_size = np.abs(rows).max(axis=1, initial=0.0)
-    row_size[row_size == 0] = 1.0
-    no_limit = np.full(len(rows), np.inf)
-    row_lower = np.concatenate([-no_limit[: len(C.b)], C.b_eq, -no_limit[: len(cuts)]])
-    row_upper = np.concatenate([C.b, C.b_eq, no_limit[: len(cuts)]])
-    lower = np.concatenate([C.lower * scale, row_lower / row_size])
-    upper = np.concatenate([C.upper * scale, row_upper / row_size])
-    in_noise_units = np.concatenate([norms > 0, rows[:, norms > 0].any(axis=1)])
-    lower[in_noise_units & (lower < -NO_BOUND)] = -np.inf
-    upper[in_noise_units & (upper > NO_BOUND)] = np.inf
-    presolve = Presolve(rows / row_size[:, None], lower, upper)
-    presolve.simplify(np.arange(len(rows) - len(cuts)))
-    return presolve, scale, row_size
-
-
-def _borrow_scale(norms: Array, matrices: list[Array]) -> Array:
-    """Scale each variable that the data do not see by the rows that tie it to others."""
-    scale = norms.copy()
-    for rows in map(np.abs, matrices):
-        while (unknown := scale == 0).any():
-            known_size = (rows[:, ~unknown] / scale[~unknown]).max(axis=1, initial=0.0)
-            ties = rows[known_size > 0][:, unknown] / known_size[known_size > 0, None]
-            if not ties.any():
-                break
-            scale[unknown] = ties.max(axis=0)
-    scale[scale == 0] = 1.0
-    return scale

@@ -39,8 +39,14 @@ class Presolve:
             progress = [self._absorb(row) for row in sparsest_first]
             rows = rows[self.kept[rows]] if any(progress) else rows[:0]
 
-    def slot_for(self, row: int, taken: list[int]) -> tuple[int, float]:
-        """The slot whose bounds can carry later limits on a row, and the row's multiple of that slot."""
+    def place_cuts(self, rows: range) -> tuple[Indices, Array]:
+        """For each row, the slot whose bounds can carry later limits on it, and its multiple of that slot."""
+        slots, multiples = np.zeros(len(rows), np.intp), np.ones(len(rows))
+        for i, row in enumerate(rows):
+            slots[i], multiples[i] = self._slot_for(row, slots[:i])
+        return slots, multiples
+
+    def _slot_for(self, row: int, taken: Indices) -> tuple[int, float]:
         used = np.flatnonzero(self.rows[row])
         if len(used) == 1:
             self.kept[row] = False

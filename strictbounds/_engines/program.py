@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 from .._model.arrays import Array
-from .._model.compression import column_norms
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +20,9 @@ class Program:
         return len(self.K), self.K.shape[1], len(self.G)
 
     @cached_property
-    def seen(self) -> Array:
-        """The norm of each column of K."""
-        return column_norms(self.K)
+    def tied(self) -> Array:
+        """1 for each variable that K or G involves, else 0."""
+        return 1.0 * (self.K.any(axis=0) | self.G.any(axis=0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,7 +95,7 @@ class Search:
     def bound_shift(self, ends: Ends, planned: Limits, which: Indices, actual: Limits) -> Array:
         """(2k, draws): how the bounds in `ends` move when the limits `planned[which]` become `actual`."""
         assert ends.found is not None
-        program, slots = self.prepared.program, np.unique(self.prepared.cut_slots)
+        program, slots = self.prepared.program, np.unique(self.prepared.cuts.slots)
         on_variables = self.costs[:, None] - ends.found.w @ program.K - ends.found.multipliers @ program.G
         multipliers = np.concatenate([on_variables, ends.found.multipliers], axis=2)[:, :, slots][:, which]
         before, after = self.prepared.bounds(*planned), self.prepared.bounds(*actual)
@@ -135,7 +135,7 @@ class Search:
         if len(costs):
             baseline, margin = (
                 self.prepared.baseline(projected.absorbed).T,
-                OUTWARD_MARGIN * self.prepared.origin_size,
+                OUTWARD_MARGIN * self.prepared.rounded,
             )
             ends.values += np.concatenate([baseline - margin[:, None], -baseline - margin[:, None]])
         return ends

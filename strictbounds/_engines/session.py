@@ -142,6 +142,6 @@ class Session:
 
     def _verify(self, batch: Batch, costs: Array, centres: Array, found: Candidates) -> Array:
         program, values = self.program, np.empty(len(found.x))
-        problem = program.K, program.G, program.seen, batch.y, batch.lower, batch.upper
-        verify_batch(*problem, costs, centres, found, np.empty((2, program.shape[1])), values)
+        problem = program.K, program.G, program.tied, batch.y, batch.lower, batch.upper
+        verify_batch(*problem, costs, centres, found, np.empty(program.shape[1]), values)
         return values

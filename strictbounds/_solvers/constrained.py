@@ -57,7 +57,7 @@ class ConstrainedSolver(Solver):
 
     @staticmethod
     def _missing(data: ReducedData, limits: Limits | None) -> dict[str, Mask]:
-        missing = {MISSING_DATA: np.isnan(data.outside)}
+        missing: dict[str, Mask] = {MISSING_DATA: np.isnan(data.outside)}
         if limits is not None:
             missing[MISSING_SIDE] = (np.isnan(limits[0]) | np.isnan(limits[1])).any(axis=1)
         return missing

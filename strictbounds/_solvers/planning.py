@@ -53,7 +53,7 @@ def pratt_bound(model: LinearModel, x: Any, alpha: float = 0.05) -> Any:
     """Pratt's bound: no interval that covers throughout C has a smaller expected length at the state `x`.
 
     It is ∫ Φ(z − dist(Kx, K(C ∩ {h'x = μ}))) dμ, with z the 1 − α normal quantile, in the shape
-    ``h.shape[:-1]``. No method attains it everywhere: the textbook interval for a mean is 1.18 times it at 95%.
+    ``h.shape[:-1]``. No method attains it everywhere: at 95% the textbook interval is 1.18 times as long.
     """
     state = as_vector(x, "x", model.p, model.names)
     if not model.constraints.contains(state):

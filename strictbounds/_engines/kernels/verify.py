@@ -25,19 +25,20 @@ OUTWARD_MARGIN = 1e-13  # so that rounding cannot exclude a truth that sits exac
 def verify_batch(
     K: Array,
     G: Array,
-    seen: Array,
+    tied: Array,
     y: Array,
     lower: Array,
     upper: Array,
     costs: Array,
     centres: Array,
     found: Candidates,
-    work: Array,
+    c: Array,
     values: Array,
 ) -> None:
     """Fill `values` with each end's certified bound, −inf for a ray, or a fit's misfit; NaN if it fails.
 
-    `seen` holds the norms of K's columns, and `centres` each draw's fit, which sets the scale of the gap.
+    `tied` is 1 for each variable that K or G involves. `centres` holds each draw's fit, which sets the scale
+    of the gap. `c` is scratch.
     """
     for row in range(len(values)):
         draw, cost, radius2 = row % len(y), costs[row // len(y)], found.radius2[row]
@@ -45,14 +46,14 @@ def verify_batch(
         if radius2 == math.inf:
             values[row] = -math.inf if _is_ray(K, G, low, high, cost, found.x[row]) else math.nan
         else:
-            values[row] = _certified(K, G, seen, y[draw], low, high, cost, centres[draw], found, row, work)
+            values[row] = _certified(K, G, tied, y[draw], low, high, cost, centres[draw], found, row, c)
 
 
 @kernel
 def _certified(
     K: Array,
     G: Array,
-    seen: Array,
+    tied: Array,
     y: Array,
     lower: Array,
     upper: Array,
@@ -60,11 +61,10 @@ def _certified(
     centre: Array,
     found: Candidates,
     row: int,
-    work: Array,
+    c: Array,
 ) -> float:
     x, w, multipliers, radius2 = found.x[row], found.w[row], found.multipliers[row], found.radius2[row]
     q, is_fit = len(x), radius2 < 0.0
-    c, c_size = work[0], work[1]
     assign(c, cost)
     misfit = alignment = mismatch = 0.0
     for i in range(len(y)):
@@ -76,7 +76,7 @@ def _certified(
 
     radius = math.sqrt(max(misfit, 1.0) if is_fit else radius2)
     w_norm = radius if is_fit else math.sqrt(dot(w, w))
-    residual_noise = ROUNDING * (math.sqrt(dot(y, y)) + absolute_dot(seen, x))
+    residual_noise = ROUNDING * (math.sqrt(dot(y, y)) + absolute_dot(tied, x))
     extent = advance = cost_scale = 0.0
     for j in range(q):
         if not lower[j] <= x[j] <= upper[j]:
@@ -84,14 +84,13 @@ def _certified(
         extent = max(extent, abs(x[j] - centre[j]))
         advance += cost[j] * (centre[j] - x[j])
         cost_scale = max(cost_scale, abs(cost[j]) * min(upper[j] - lower[j], 1.0))
-        c_size[j] = abs(cost[j]) + w_norm * seen[j]
     extent += max(radius, 1.0)
 
     gap = 0.5 * mismatch if is_fit else radius * w_norm - alignment
     error, terms = abs(gap), absolute_dot(cost, x)
-    largest = 0.0
+    dual_size = w_norm
     for i in range(len(G)):
-        largest = max(largest, abs(multipliers[i]))
+        dual_size = max(dual_size, cost_scale, abs(multipliers[i]))
     for i in range(len(G)):
         value, size = dot(G[i], x), absolute_dot(G[i], x)
         slack = FEASIBILITY_TOLERANCE * (size + min(extent, max(abs(lower[q + i]), abs(upper[q + i])) + 1.0))
@@ -99,13 +98,12 @@ def _certified(
             return math.nan
         if multipliers[i] != 0.0:
             add_multiple(c, -multipliers[i], G[i])
-            for j in range(q):
-                c_size[j] += largest * abs(G[i, j])
-            noise = FEASIBILITY_TOLERANCE * (w_norm + largest + cost_scale)
+            noise = FEASIBILITY_TOLERANCE * dual_size
             term = _gap_term(multipliers[i], noise, value, lower[q + i], upper[q + i], extent)
             gap, error, terms = gap + term, error + abs(term), terms + abs(multipliers[i]) * size
     for j in range(q):
-        term = _gap_term(c[j], FEASIBILITY_TOLERANCE * c_size[j], x[j], lower[j], upper[j], extent)
+        noise = FEASIBILITY_TOLERANCE * (abs(cost[j]) + dual_size * tied[j])
+        term = _gap_term(c[j], noise, x[j], lower[j], upper[j], extent)
         gap, error = gap + term, error + term
 
     rounding = w_norm * (residual_noise + ROUNDING * extent * q) + OUTWARD_MARGIN * terms

@@ -11,6 +11,8 @@ from .tableau import DEPENDENT, Tableau, hold, release, unreached_norm
 from .transfer import record
 from .vectors import clear
 
+TIE = 1e-11  # a segment this short, beside λ, is a tie between two events; its point ends the previous one
+
 
 @kernel
 def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int, K: Array, y: Array) -> float:
@@ -33,10 +35,12 @@ def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int, K:
         if length == math.inf:
             return math.inf
         accepted = min(weight_for(limits[m - k + 1] - tail2, u2) - weight, length) if u2 > 0.0 else 0.0
-        if accepted > 0.0:
+        if accepted > TIE * weight:
             move(t, accepted, blocker if accepted == length else -1)
             record(t, out, row, K, y, weight + accepted, tail2 + (weight + accepted) ** 2 * u2)
-        move(t, length - max(accepted, 0.0), blocker)
+        else:
+            accepted = 0.0
+        move(t, length - accepted, blocker)
         weight += length
         for i in range(k):
             t.W[i, q] = weight * t.u[i]

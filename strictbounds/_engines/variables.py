@@ -1,0 +1,109 @@
+"""The first step of preparation: variables in noise units, presolved, with the fixed ones removed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._model.arrays import Array, Indices
+from .._model.compression import column_norms
+from .._model.linear_model import LinearModel
+from .presolve import Presolve, product_without_noise
+
+NO_BOUND = 1e15  # in noise units; data cannot be resolved on this scale, so such a bound is dropped
+LARGEST_ROUNDED_LIMIT = 1e3  # in noise units; see `_limit_size`
+
+
+@dataclass(frozen=True, eq=False)
+class CutMap:
+    """Limits on cut i become bounds on `slots[i]`: gain·limit − shift."""
+
+    slots: Indices
+    gain: Array
+    shift: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    """x = origin + basis·s, where lower <= (s, rows·s) <= upper. K and H act on s, and K's columns are <= 1."""
+
+    K: Array
+    H: Array
+    rows: Array
+    lower: Array
+    upper: Array
+    cuts: CutMap
+    origin: Array
+    basis: Array
+    scale: Array  # (p,): noise units in one unit of each state element
+    rounded: Array  # (k,): the size of the terms whose rounding has shifted h'x
+
+
+def change_variables(model: LinearModel, cuts: Array) -> Variables:
+    """`cuts` are rows a whose limits on a'x arrive later, draw by draw."""
+    C, R, p = model.constraints, model.compression.R, model.p
+    rows, norms = np.concatenate([C.A, C.A_eq, cuts]), column_norms(R)
+    scale = borrowed_scale(norms, [rows, model.H])
+    rows /= scale
+    row_size = largest_entries(rows)
+    no_limit = np.full(len(rows), np.inf)
+    lower = np.concatenate([C.lower * scale, -no_limit[: len(C.b)], C.b_eq, -no_limit[: len(cuts)]])
+    upper = np.concatenate([C.upper * scale, C.b, C.b_eq, no_limit[: len(cuts)]])
+    lower[p:] /= row_size
+    upper[p:] /= row_size
+    in_noise_units = np.concatenate([norms > 0, rows[:, norms > 0].any(axis=1)])
+    lower[in_noise_units & (lower < -NO_BOUND)] = -np.inf
+    upper[in_noise_units & (upper > NO_BOUND)] = np.inf
+    rounded = np.abs(model.H) @ _limit_size(model, scale, upper[p:])
+
+    presolve, first_cut = Presolve(rows / row_size[:, None], lower, upper), len(rows) - len(cuts)
+    presolve.simplify(np.arange(first_cut))
+    slots, multiples = presolve.place_cuts(range(first_cut, len(rows)))
+    kept = np.concatenate([presolve.lower[:p] < presolve.upper[:p], presolve.kept])
+    kept[slots] = True
+    moving, rows = kept[:p], presolve.rows[presolve.kept]
+    fixed_at = np.where(moving, 0.0, presolve.lower[:p])
+
+    # K's rounding error grows with the number of columns that presolve summed, so divide by that.
+    size = np.abs(presolve.basis[:, moving]).sum(axis=0)
+    basis = presolve.basis / scale[:, None]
+    origin, rounded = basis @ fixed_at, rounded + np.abs(model.H) @ (np.abs(basis) @ np.abs(fixed_at))
+    basis = basis[:, moving] / size
+    K, H = (
+        product_without_noise(M, basis) if presolve.changed else (M / scale)[:, moving] for M in (R, model.H)
+    )
+    gain = np.concatenate([size, np.ones(len(rows))])
+    shift = np.concatenate([np.zeros(len(size)), rows @ fixed_at])
+    slots = (np.cumsum(kept) - 1)[slots]
+    cut_map = CutMap(slots, gain[slots] / (multiples * row_size[first_cut:]), shift[slots])
+    lower, upper = presolve.lower[kept] * gain - shift, presolve.upper[kept] * gain - shift
+    return Variables(K, H, rows[:, moving] / size, lower, upper, cut_map, origin, basis, scale, rounded)
+
+
+def largest_entries(rows: Array) -> Array:
+    """The size of each row; 1 for a row of zeros."""
+    size = np.abs(rows).max(axis=1, initial=0.0)
+    size[size == 0] = 1.0
+    return size
+
+
+def borrowed_scale(norms: Array, matrices: list[Array]) -> Array:
+    """`norms`, with each variable that the data do not see scaled by the rows that tie it to others."""
+    scale = norms.copy()
+    for rows in matrices:
+        while (unknown := scale == 0).any():
+            known_size = np.abs(rows[:, ~unknown] / scale[~unknown]).max(axis=1, initial=0.0)
+            ties = np.abs(rows[known_size > 0][:, unknown]) / known_size[known_size > 0, None]
+            if not ties.any():
+                break
+            scale[unknown] = ties.max(axis=0)
+    scale[scale == 0] = 1.0
+    return scale
+
+
+def _limit_size(model: LinearModel, scale: Array, row_limits: Array) -> Array:
+    """How large each element may be in the sums that set it from the rows' limits.
+
+    A corner at zero may be a difference of such limits. Larger limits mostly stand for infinity.
+    """
+    largest = min(np.abs(row_limits[np.isfinite(row_limits)]).max(initial=0.0), LARGEST_ROUNDED_LIMIT)
+    return np.minimum(largest / scale, np.maximum(-model.constraints.lower, model.constraints.upper))
