@@ -21,6 +21,10 @@ class Distributions(Tabular):
     status: Any
 
     @abstractmethod
+    def cdf(self, w: Any) -> Any:
+        """P(truth <= w)."""
+
+    @abstractmethod
     def quantile(self, q: Any) -> Any:
         """Exact quantiles."""
 

@@ -13,7 +13,8 @@ from .._model.errors import InputError
 from .._model.table import Table, Tabular, format_number
 from ._discrepancy import as_noise
 
-FIRST_DAMPING = 10.0  # in units of the prior's precision
+FIRST_DAMPING, MAX_DAMPING = 10.0, 1e30  # in units of the prior's precision
+STIFFNESS = 50.0  # how much more a correcting step is damped
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,20 +120,27 @@ class IteratedRetrieval:
         """Retrieve one spectrum, (n,)."""
         data = as_vector(y, "y", len(self._first[0]))
         noise, damping, growth, iterations = self.noise(data), FIRST_DAMPING, 2.0, 0
-        here = _Point(np.zeros(len(self.prior_mean)), data - self._first[0], noise)
-        here.linearise(self._first[1], self.prior)
+        here = _Point(
+            np.zeros(len(self.prior_mean)), data - self._first[0], self._first[1], noise, self.prior
+        )
+        if here.cost == np.inf:
+            raise InputError(
+                "y is so far from the forward model, in units of its noise, that the cost overflows"
+            )
         while not (converged := here.step(0.0)[1] < self.tolerance * len(here.z)):
             if iterations == self.max_iterations:
                 break
             iterations += 1
             step, promised = here.step(damping)
-            spectrum, jacobian = self._evaluate(here.z + step)
-            there = _Point(here.z + step, data - spectrum, noise)
+            there = self._point(here.z + step, data, noise)
+            if there.cost < np.inf and here.cost - there.cost < promised / 2:
+                # A straight step climbs the wall of a curved valley. A stiff second one returns to its floor.
+                back = self._point(there.z + there.step(STIFFNESS * (damping + 1))[0], data, noise)
+                there = back if back.cost < there.cost else there
             if (ratio := (here.cost - there.cost) / promised) > 0:  # Nielsen's rule for the damping
-                there.linearise(jacobian, self.prior)
                 here, damping, growth = there, damping * max(0.1, 1 - (2 * min(ratio, 1) - 1) ** 3), 2.0
             else:
-                damping, growth = max(damping, 1.0) * growth, 2 * growth
+                damping, growth = min(max(damping, 1.0) * growth, MAX_DAMPING), min(2 * growth, 1e3)
         state = self.prior_mean + self.prior.colour(here.z)
         std = np.linalg.norm(
             self.prior.whiten_weights(self.h) @ here.axes.T / np.hypot(1, here.singular), axis=-1
@@ -140,27 +148,33 @@ class IteratedRetrieval:
         misfit = float(np.mean(here.white**2))
         return Retrieval(state, bool(converged), iterations, self.h @ state, std, here.residual, misfit)
 
-    def _evaluate(self, z: Array) -> tuple[Any, Any]:
+    def _point(self, z: Array, data: Array, noise: Covariance) -> "_Point":
         try:
             spectrum, jacobian = self.forward_and_jacobian(self.prior_mean + self.prior.colour(z))
         except (ValueError, ArithmeticError):
-            return np.nan, None
-        return spectrum if np.isfinite(jacobian).all() else np.nan, np.asarray(jacobian)
+            spectrum, jacobian = np.nan, np.nan
+        return _Point(z, data - spectrum, np.asarray(jacobian), noise, self.prior)
 
 
 class _Point:
     """A state z in prior standard deviations, where the cost is ‖whitened residual‖² + ‖z‖²."""
 
-    def __init__(self, z: Array, residual: Array, noise: Covariance) -> None:
-        self.z, self.residual, self._noise = z, residual, noise
+    def __init__(
+        self, z: Array, residual: Array, jacobian: Array, noise: Covariance, prior: Covariance
+    ) -> None:
+        self.z, self.residual = z, residual
         with np.errstate(over="ignore"):
             self.white = noise.whiten(residual)
             self.cost = float(self.white @ self.white + z @ z)
+        if np.isfinite(self.cost) and np.isfinite(jacobian).all():
+            self._linearise(noise.whiten(jacobian.T), prior)
+        else:
+            self.cost = np.inf
 
-    def linearise(self, jacobian: Array, prior: Covariance) -> None:
+    def _linearise(self, slopes: Array, prior: Covariance) -> None:
         """Find the singular values and axes of the whitened Jacobian, which serve for any damping."""
         p = len(self.z)
-        stacked = np.vstack([self._noise.whiten(jacobian.T), self.white]).T
+        stacked = np.vstack([slopes, self.white]).T
         triangle = np.zeros((p, p + 1))
         reflected = lapack.dgeqrt(min(*stacked.shape, 32), stacked)[0][:p]
         triangle[: len(reflected)] = np.triu(reflected)

@@ -1,0 +1,169 @@
+"""Optimal estimation, the mixture and strict bounds, when the assumptions hold and when they do not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from _mixture_setting import moved, parser, publish, synthetic_discrepancy
+
+import strictbounds as sb
+from strictbounds._model.table import Table
+from strictbounds.plots._mixture import head_to_head
+from strictbounds.studies._pipeline_system import ObservingSystem
+
+INSTRUMENT = sb.datasets.OCO2Instrument()
+PRIOR = INSTRUMENT.prior_mean, INSTRUMENT.prior_cov
+AEROSOLS = [
+    sb.Measurement(f"{kind}_log_aod", std=0.05, alpha=0.002) for kind in ("dust", "water", "sulphate")
+]
+ANOTHER_SEASON = {"co2_*": 4.0, "co2_19": 12.0, "co2_20": 16.0, "surface_pressure": -500.0, "*_log_aod": 1.0}
+OPERATIONAL, MIXTURE = "optimal estimation", "mixture"
+STRICT = {
+    "version 1": sb.Simultaneous,
+    "version 2": sb.OneAtATime,
+    "version 3": lambda model: sb.SideInformation(model, AEROSOLS, reference=PRIOR[0], gamma=0.044),
+    "default": lambda model: sb.PriorOptimized(model, PRIOR[0]),
+}
+
+
+def contenders(model, template, y=None):
+    """Every method on one linear model. The mixture learns from `template` and its spectra `y`."""
+    operational = sb.OptimalEstimation(model, *PRIOR)
+    mixture = sb.mixture.MixtureInterval.train(operational, template, y)
+    return {OPERATIONAL: operational, MIXTURE: mixture} | {name: make(model) for name, make in STRICT.items()}
+
+
+@dataclass
+class Flawed:
+    """Nature: the linear model, its noise, and a discrepancy."""
+
+    model: sb.LinearModel
+    discrepancy: sb.mixture.Discrepancy
+
+    def simulate(self, x, draws, rng):
+        return self.model.simulate(x, draws, rng) + self.discrepancy.sample(draws, rng)
+
+
+@dataclass
+class Relinearised:
+    """A method run as in operations: after an iterated retrieval, on the tangent model at its state."""
+
+    name: str
+    planned: sb.Solver  # the same method on the fixed linearisation
+    retrieve: sb.mixture.IteratedRetrieval
+    retrievals: dict  # shared between the methods, so that each spectrum is retrieved once
+    fit: sb.MixtureRegression
+
+    def __getattr__(self, name):
+        if name != "simulate_side":
+            raise AttributeError(name)
+        return self.planned.simulate_side
+
+    def solve(self, y, **side):
+        if (key := y.tobytes()) not in self.retrievals:
+            found = self.retrieve(y)
+            self.retrievals[key] = found, INSTRUMENT.linearise(found.state)
+        found, tangent = self.retrievals[key]
+        if not found.converged:
+            return np.nan, np.nan
+        if self.name == OPERATIONAL:
+            return found.estimate - 1.959964 * found.std, found.estimate + 1.959964 * found.std
+        if self.name == MIXTURE:
+            return self.fit.condition(found.estimate).interval()
+        data = tangent.compression.reduce(y[None])
+        return STRICT[self.name](tangent).solve_reduced(data, **side)
+
+
+def relinearised(solvers, template, jobs):
+    system = ObservingSystem.for_instrument(INSTRUMENT)
+    simulation = system.simulate(template, n_jobs=jobs)
+    print(simulation, end="\n\n")
+    fit, shared = sb.MixtureRegression.fit(simulation.theta, simulation.estimate, drop_missing=True), {}
+    return {name: Relinearised(name, one, system.retrieve, shared, fit) for name, one in solvers.items()}
+
+
+def estimated_discrepancy(model, nature, template, rng):
+    """From the residuals of linear retrievals of nature's spectra, and of simulated ones."""
+    operational, (actual, simulated) = sb.OptimalEstimation(model, *PRIOR), np.array_split(template, 2)
+    y = np.vstack([nature.simulate(x, 1, rng) for x in actual])
+    fitted = model.predict(operational.retrieve(model.simulate(simulated, rng=rng)))
+    residuals = y - model.predict(operational.retrieve(y)), model.predict(simulated) - fitted
+    return sb.mixture.Discrepancy.from_residuals(*residuals, noise_std=model.noise.std)
+
+
+def scenarios(scale, jobs):
+    """Each is a title, the assumed model, the solvers, nature, a shift of the truths, and the draws."""
+    rng, model = np.random.default_rng(0), INSTRUMENT.linearise(INSTRUMENT.true_mean)
+    template, draws = INSTRUMENT.sample(5_000 // scale, rng), 2_000 // scale
+    solvers = contenders(model, template)
+    yield "Template right", model, solvers, None, 0.0, draws
+    season = moved(INSTRUMENT, **ANOTHER_SEASON)
+    yield "Template shifted", model, solvers, None, season, draws
+    trained = contenders(model, template, INSTRUMENT.simulate(template, rng=rng))
+    yield "Nonlinear, one linearisation", model, trained, INSTRUMENT, 0.0, draws // 4
+    yield "Nonlinear and shifted, one linearisation", model, trained, INSTRUMENT, season, draws // 4
+    iterated = relinearised(solvers, template[: len(template) // 5], jobs)
+    yield (
+        "Nonlinear and shifted, linearised at each retrieval",
+        model,
+        iterated,
+        INSTRUMENT,
+        season,
+        draws // 20,
+    )
+    yield (
+        "Small discrepancy, ignored",
+        model,
+        solvers,
+        Flawed(model, synthetic_discrepancy(INSTRUMENT)),
+        0.0,
+        draws,
+    )
+    nature = Flawed(model, synthetic_discrepancy(INSTRUMENT, size=10))
+    yield "Large discrepancy, ignored", model, solvers, nature, 0.0, draws
+    estimate = estimated_discrepancy(model, nature, template[:1_000], rng)
+    for how, discrepancy in (
+        ("estimated from residuals", estimate),
+        ("known and in the model", nature.discrepancy),
+    ):
+        mended = discrepancy.added_to(model)
+        yield f"Large discrepancy, {how}", mended, contenders(mended, template), nature, 0.0, draws
+
+
+def summary(title, fixed, averaged):
+    rows = []
+    for name, each in fixed.coverage.items():
+        coverages = (f"{value:.3f}" for value in (averaged.coverage[name][0], each.min(), each.max()))
+        lost = (
+            getattr(fixed, kind)[name].sum() + getattr(averaged, kind)[name].sum()
+            for kind in ("empty", "failed")
+        )
+        rows.append([name, *coverages, f"{averaged.mean_length[name][0]:.2f}", *(f"{n:,}" for n in lost)])
+    header = ["method", "averaged", "lowest fixed", "highest fixed", "length (ppm)", "empty", "failed"]
+    note = f"{averaged.draws:,} drawn states; {fixed.draws:,} draws at each of {len(fixed.theta)} fixed ones."
+    return Table(title, header, rows, [note])
+
+
+def main(arguments):
+    states, tables = INSTRUMENT.sample(10, rng=1), []
+    figure, axes = sb.plots.panels(5, 2, size=(5.8, 2.3))
+    for ax, scenario in zip(axes.flat, scenarios(20 if arguments.quick else 1, arguments.jobs), strict=False):
+        title, model, solvers, nature, shift, draws = scenario
+
+        def sample(count, rng, shift=shift):
+            return INSTRUMENT.sample(count, rng) + shift
+
+        options = {"data_from": nature, "n_jobs": arguments.jobs, "chunk_size": min(draws, 500)}
+        fixed = sb.coverage_study(model, solvers, states + shift, draws, rng=2, **options)
+        averaged = sb.coverage_study(model, solvers, sample, 5 * draws, rng=3, **options)
+        box = head_to_head(fixed, averaged, ax, title=title).get_legend()
+        box.remove()
+        tables.append(summary(title, fixed, averaged))
+    axes.flat[-1].axis("off")
+    axes.flat[-1].legend(
+        box.legend_handles, [text.get_text() for text in box.texts], loc="center", frameon=False
+    )
+    publish(arguments, "mixture_comparison", figure, "Synthetic OCO-2 instrument, 95% intervals", *tables)
+
+
+if __name__ == "__main__":
+    main(parser(__doc__).parse_args())

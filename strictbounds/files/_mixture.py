@@ -1,0 +1,129 @@
+"""Fitting and applying mixture regressions on CSV tables."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._model.arrays import Array
+from .._model.errors import InputError
+from ..mixture._distributions import Distributions
+from ..mixture._regression import MixtureRegression
+from ..mixture._samples import as_labels
+from ..mixture._strata import StratifiedRegression
+from ._csv import CsvTable, loose, read_table, unguarded
+from ._numbers import parse_number
+
+FILL_VALUES = (-999_999.0, -99_999.0, -9_999.0)  # the first is OCO-2's
+
+Regression = MixtureRegression | StratifiedRegression
+
+
+def fit_mixture_table(
+    path: str | os.PathLike[str],
+    truth: Sequence[str],
+    retrieved: Sequence[str],
+    *,
+    by: Sequence[str] = (),
+    group: Sequence[str] = (),
+    fill_values: Sequence[float] = FILL_VALUES,
+    decimal: str | None = None,
+    **options: Any,
+) -> Regression:
+    """Fit the columns `truth` on the columns `retrieved`. Rows with a missing value are left out and counted.
+
+    Parameters
+    ----------
+    path : path
+    truth, retrieved : column names
+    by : column names
+        Fit each combination of their values apart.
+    group : column names
+        Rows that agree in these are not independent.
+    fill_values : floats
+        Numbers that mean "missing".
+    decimal : "." or ",", optional
+    **options
+        For `MixtureRegression.fit`.
+    """
+    truth, retrieved, by, group = (
+        [c] if isinstance(c, str) else list(c) for c in (truth, retrieved, by, group)
+    )
+    if not truth or not retrieved or len(set(map(loose, truth + retrieved))) < len(truth + retrieved):
+        raise InputError(f"truth and retrieved must name different columns, got {truth} and {retrieved}")
+    table = read_table(path, [*truth, *retrieved, *by, *group], decimal=decimal)
+    W, U = _numbers(table, truth, fill_values), _numbers(table, retrieved, fill_values)
+    import pandas as pd
+
+    pairs = pd.DataFrame(W, columns=truth).squeeze(axis=1), pd.DataFrame(U, columns=retrieved)
+    options |= {"drop_missing": True, "groups": _labels(table, group, required=True) if group else None}
+    if not by:
+        return MixtureRegression.fit(*pairs, **options)
+    return replace(
+        StratifiedRegression.fit(*pairs, _labels(table, by, required=True), **options), columns=tuple(by)
+    )
+
+
+def apply_mixture_table(
+    fit: Regression,
+    path: str | os.PathLike[str],
+    *,
+    retrieved: Sequence[str] = (),
+    by: Sequence[str] = (),
+    alpha: float = 0.05,
+    fill_values: Sequence[float] = FILL_VALUES,
+    decimal: str | None = None,
+) -> tuple[list[str], Iterator[list[Any]], Distributions]:
+    """The header and rows of the table with the results added, and the distributions behind them.
+
+    `retrieved` and `by` name the table's columns, where those differ from the ones that `fit` was made with.
+    """
+    one = fit.first if isinstance(fit, StratifiedRegression) else fit
+    predictors, by = list(retrieved or one.predictor_names), list(by or getattr(fit, "columns", ()))
+    if len(predictors) != len(one.predictor_names):
+        raise InputError(
+            f"the fit needs one column for each of {list(one.predictor_names)}, got {predictors}"
+        )
+    if bool(by) != isinstance(fit, StratifiedRegression):
+        raise InputError(
+            "the fit has no strata: leave out --by" if by else "name the strata's column with --by"
+        )
+    table = read_table(path, [*predictors, *by], decimal=decimal)
+    added = [f"{name}_{part}" for name in one.truth_names for part in ("mean", "std", "lower", "upper")]
+    added.append("mixture_status")
+    if taken := [name for name in added if name in table.header]:
+        raise InputError(f"{path} has the result columns {taken} already; rename or remove them")
+    u = _numbers(table, predictors, fill_values)
+    given = (
+        fit.condition(u, _labels(table, by)) if isinstance(fit, StratifiedRegression) else fit.condition(u)
+    )
+    results = np.stack([given.mean, given.std, *given.interval(alpha)], axis=-1).reshape(len(u), -1)
+    rows = zip(_with_decimal_points(table), results, given.status, strict=True)
+    return [*table.header, *added], ([*row, *new.tolist(), str(status)] for row, new, status in rows), given
+
+
+def _numbers(table: CsvTable, columns: Sequence[str], fill_values: Sequence[float]) -> Array:
+    values = np.column_stack([table.numbers(column) for column in columns])
+    return np.where(np.isin(values, fill_values), np.nan, values)
+
+
+def _with_decimal_points(table: CsvTable) -> Iterable[Sequence[Any]]:
+    """The rows, with any decimal commas rewritten, so that the output has one decimal mark."""
+    if (table.decimal or ("," if table.separator == ";" else ".")) == ".":
+        return table.rows
+
+    def rewritten(cell: str) -> Any:
+        value = parse_number(cell, ",") if "," in cell or "." in cell else None
+        return cell if value is None else value
+
+    return ([*map(rewritten, row)] for row in table.rows)
+
+
+def _labels(table: CsvTable, columns: Sequence[str], required: bool = False) -> Any:
+    cells = [[*map(unguarded, table.texts(column))] for column in columns]
+    for column, texts in zip(columns, cells, strict=True):
+        if required and "" in texts:
+            raise InputError(f"{table.path}, line {table.lines[texts.index('')]}: {column!r} is empty")
+    return as_labels(np.transpose(cells), "the labels")
