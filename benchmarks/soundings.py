@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import cvxpy as cp
@@ -25,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 import strictbounds as sb
 
-PLAIN_SOUNDINGS = 5
+CHECKED = 5  # soundings that cvxpy solves too
 RUNS = {"one-at-a-time": "one-at-a-time", "default": "default", "default,oe (no --method)": None}
 
 
@@ -57,33 +58,28 @@ def read_and_factor(path):
             lapack.dgeqrf(K[i], lwork=work)
 
 
-def plain_cvxpy(path, count, scaled):
-    """Version 2 as the method is stated: three cvxpy problems on the whitened, unreduced K.
-
-    With `scaled`, K has unit columns and x is measured from the prior mean, which makes the answers accurate.
-    """
+def plain_cvxpy(path, count):
+    """Version 2 as the method is stated: three cvxpy problems on the whitened, unreduced K."""
     ends = np.full((count, 2), np.nan)
     with h5py.File(path) as file, warnings.catch_warnings(action="ignore"):
         h, lower = file["h"][()], file["lower"][()]
         for i in range(count):
-            std = file["noise_std"][i]
-            K, y = file["K"][i] / std[:, None], file["y"][i] / std
-            origin, scale = (
-                (file["prior_mean"][i], np.linalg.norm(K, axis=0)) if scaled else (0 * h, 1 + 0 * h)
-            )
-            x, bounded = cp.Variable(len(h)), np.isfinite(lower)
-            misfit = cp.norm(y - K @ origin - (K / scale) @ x)
-            inside = [x[bounded] >= ((lower - origin) * scale)[bounded]]
-            try:
+            x, bounded, std = cp.Variable(len(h)), np.isfinite(lower), file["noise_std"][i]
+            misfit = cp.norm(file["y"][i] / std - (file["K"][i] / std[:, None]) @ x)
+            inside = [x[bounded] >= lower[bounded]]
+            with suppress(cp.SolverError):
                 s = cp.Problem(cp.Minimize(misfit), inside).solve(solver="CLARABEL")
                 inside.append(misfit <= np.hypot(s, ndtri(0.975)))
                 for j, sense in enumerate((cp.Minimize, cp.Maximize)):
-                    ends[i, j] = h @ origin + cp.Problem(sense((h / scale) @ x), inside).solve(
-                        solver="CLARABEL"
-                    )
-            except cp.SolverError:
-                continue
+                    ends[i, j] = cp.Problem(sense(h @ x), inside).solve(solver="CLARABEL")
     return ends
+
+
+def error(path, methods, ends):
+    """The largest gap from the conic engine's verified ends on the first soundings, over the length."""
+    solved = (sb.files.solve(path, methods, engine="conic", sounding=i) for i in range(CHECKED))
+    exact = np.array([(row.lower, row.upper) for results in solved for row in results])
+    return np.max(np.abs(ends[: len(exact)] - exact) / np.diff(exact))
 
 
 def timed(work, repeats=1):
@@ -100,7 +96,8 @@ def command_line(path, output):
     """Seconds and peak resident MB of the whole command, start-up and writing included."""
     # Linux starts a child's peak at its parent's, so a small process stands between this one and the command.
     launcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+        "import resource, subprocess, sys; "
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     words = [
@@ -121,28 +118,19 @@ def command_line(path, output):
 
 def report_speed(path, count):
     floor = timed(lambda: read_and_factor(path), 3)[0] / count
-    plain = {
-        scaled: timed(lambda scaled=scaled: plain_cvxpy(path, PLAIN_SOUNDINGS, scaled))
-        for scaled in (False, True)
-    }
-    fastest_plain = min(seconds for seconds, _ in plain.values()) / PLAIN_SOUNDINGS
-    print(f"{'':28}{'ms each':>9}{'× floor':>9}{'cvxpy ÷':>9}  outcome")
-    print(f"{'read K, and dgeqrf':28}{1e3 * floor:9.2f}")
-    found = {}
+    seconds, ends = timed(lambda: plain_cvxpy(path, CHECKED))
+    plain = seconds / CHECKED
+    print(f"{'':26}{'ms each':>9}{'× floor':>9}{'speed-up':>10}{'error':>9}{'not ok':>8}")
+
+    def line(label, each, gap, bad):
+        print(f"{label:26}{1e3 * each:9.2f}{each / floor:9.2f}{plain / each:10.0f}{gap:9.0e}{bad:8}")
+
+    print(f"{'floor: read K, dgeqrf':26}{1e3 * floor:9.2f}")
+    line("plain cvxpy", plain, error(path, "one-at-a-time", ends), np.isnan(ends).any(axis=1).sum())
     for label, methods in RUNS.items():
-        seconds, found[label] = timed(
-            lambda methods=methods: sb.files.solve(path, methods, progress=False), 3
-        )
-        each, counts = seconds / count, found[label].counts()
-        print(f"{label:28}{1e3 * each:9.2f}{each / floor:9.2f}{fastest_plain / each:9.0f}  {counts}")
-    ours = found["one-at-a-time"].to_pandas()[["lower", "upper"]].to_numpy()[:PLAIN_SOUNDINGS]
-    for scaled, (seconds, ends) in plain.items():
-        gap = np.fmax.reduce(np.abs(ends - ours) / np.diff(ours), axis=None)
-        label = "cvxpy, scaled" if scaled else "cvxpy, as stated"
-        outcome = (
-            f"differs from ours by {gap:.1e} of the length; {np.isnan(ends).sum()} of {ends.size} ends failed"
-        )
-        print(f"{label:28}{1e3 * seconds / PLAIN_SOUNDINGS:9.0f}{'':18}  {outcome}")
+        seconds, results = timed(lambda methods=methods: sb.files.solve(path, methods, progress=False), 3)
+        ends = np.array([(row.lower, row.upper) for row in results])
+        line(label, seconds / count, error(path, methods, ends), len(results) - results.counts()["ok"])
 
 
 def main():
@@ -157,7 +145,7 @@ def main():
         path = Path(folder) / "day.h5"
         n, p = write_stack(path, arguments.soundings)
         print(f"{arguments.soundings:,} synthetic soundings, each with its own {n} × {p} Jacobian")
-        sb.files.solve(path, ["default", *filter(None, RUNS.values())], sounding=0)  # compile first
+        sb.files.solve(path, ["default", "one-at-a-time"], sounding=0)  # compile first
         report_speed(path, arguments.soundings)
         if arguments.profile:
             with cProfile.Profile() as profile:

@@ -72,6 +72,13 @@ def test_names_and_bounds_on_the_command_line(solve, tmp_path):
     assert_allclose([row["lower"], row["upper"]], direct(arrays | {"lower": [-1, 0.5, -np.inf]}))
 
 
+def test_a_misspelt_variable_is_pointed_out(solve, tmp_path):
+    assert (
+        "Not read from the input: ofset."
+        in solve(write_npz(tmp_path / "p", square_problem() | {"ofset": 1}))[1]
+    )
+
+
 def test_an_unbounded_interval_names_its_cause(solve, tmp_path):
     arrays = {
         "K": [[1.0, 0]],

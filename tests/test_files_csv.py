@@ -82,6 +82,15 @@ def test_labelled_rows_and_columns_in_another_order_and_case(tmp_path, options, 
     assert_array_equal(ends(problem), direct(arrays))
 
 
+def test_notes_beside_an_array_and_an_empty_first_cell(tmp_path):
+    folder = write_folder(tmp_path / "problem", square_problem())
+    (folder / "h.csv").write_text("h,state,note\n0,Albedo,ok\n0.25,CO2 high,ok\n0.75,CO2 low,ok\n")
+    (folder / "y.csv").write_text(",1.5,2.5\n3.5,4.5,5.5\n")
+    problem = sb.load(folder)
+    assert problem.model.h.tolist() == [0.75, 0.25, 0]
+    assert_array_equal(problem.y, [[np.nan, 1.5, 2.5], [3.5, 4.5, 5.5]])
+
+
 def test_headers_that_could_be_data_are_refused(tmp_path):
     for name in ("K", "h", "y", "noise_std"):
         pd.DataFrame(square_problem()[name]).to_csv(tmp_path / f"{name}.csv", index=False)
@@ -124,6 +133,8 @@ def test_numbers(table_of, text, values):
         ("a,b\nppm,ppb\n1,2\n", "line 2: 'ppm' is not a number"),
         ("a,b\n1,2\n3\n", "line 3: 1 cell"),
         ("a,b\n1,5,2,5\n", "line 2: 4 cell"),
+        ("a\n1\n#DIV/0!\n2\n", "line 3: '#DIV/0!' is not a number"),
+        ("b,a\nPA,1\nTotal,1\n", "line 3: this looks like a row of totals"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
         ("x,y\n1,2\n", r"no columns named 'a'; it has \['x', 'y'\]"),
         ("1,2\n3,4\n", "no header"),

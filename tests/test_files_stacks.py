@@ -17,6 +17,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import strictbounds as sb
+from strictbounds._cli.main import main
 from strictbounds.files._stack import StackJob
 
 pytestmark = pytest.mark.filterwarnings("ignore::strictbounds.ModelMisfitWarning")
@@ -71,6 +72,20 @@ def test_a_shared_jacobian_with_each_soundings_own_noise():
     arrays["K"][:] = arrays["K"][0]
     results = sb.files.solve(arrays | {"K": arrays["K"][0]}, V2)
     assert_allclose(intervals(results), [direct(arrays, i) for i in range(4)], rtol=1e-12)
+
+
+def test_what_soundings_share_is_factorised_once():
+    arrays = stack(3)
+    shared = {name: value for name, value in arrays.items() if name != "noise_std"} | {
+        "noise_cov": np.eye(7) + 0.5
+    }
+    with sb.files.open_soundings(shared) as soundings:
+        first, second, _ = soundings
+        assert first.model.noise is second.model.noise
+        assert_allclose(support.ends(second), support.ends(sb.load(shared, sounding=1)), rtol=1e-14)
+    with sb.files.open_soundings(shared | {"K": arrays["K"][0]}) as soundings:
+        assert soundings[0].model is soundings[2].model
+        assert soundings[2].y.tolist() == arrays["y"][2].tolist()
 
 
 def test_load_asks_which_sounding():
@@ -157,8 +172,20 @@ def test_a_dask_cluster_gives_the_same_rows(tmp_path):
         joblib.parallel_config(backend="dask"),
     ):
         results = sb.files.solve(path, V2)
-    assert len(stream.data) >= 12
+        words = [
+            "solve",
+            path,
+            "--method",
+            V2,
+            "-o",
+            tmp_path / "out.json",
+            "--scheduler",
+            cluster.scheduler_address,
+        ]
+        assert main(list(map(str, words))) == 0
+    assert len(stream.data) >= 24
     assert intervals(results) == intervals(sb.files.solve(path, V2))
+    assert_frame_equal(sb.files.read_results(tmp_path / "out.json"), results.to_pandas())
 
 
 def awkward_stack():

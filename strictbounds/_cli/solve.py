@@ -3,9 +3,11 @@
 import argparse
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from .. import files
-from .._model.errors import ModelMisfitWarning
+from .._model.errors import InputError, ModelMisfitWarning
 from .main import ExitCode
 from .options import add_method_arguments, add_problem_arguments, reading_options
 
@@ -30,7 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what to print: a table for reading (the default), or every row as CSV or JSON",
     )
     group = parser.add_argument_group("stacks of soundings")
-    group.add_argument("-j", "--jobs", type=int, default=1, metavar="N", help="workers; -1 for every core")
+    group.add_argument(
+        "-j", "--jobs", type=int, metavar="N", help="workers: one by default, -1 for every core"
+    )
+    group.add_argument("--scheduler", metavar="ADDRESS", help="use the workers of this Dask cluster")
     group.add_argument(
         "--progress", action=argparse.BooleanOptionalAction, help="show a bar; by default, in a terminal"
     )
@@ -41,7 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> ExitCode:
     """Solve, print, and say whether any interval failed."""
-    with warnings.catch_warnings(action="ignore", category=ModelMisfitWarning):  # the results say it
+    quiet = warnings.catch_warnings(action="ignore", category=ModelMisfitWarning)  # the results say it
+    with quiet, _cluster(arguments.scheduler) if arguments.scheduler else nullcontext():
         results = files.solve(
             arguments.file,
             arguments.method,
@@ -67,3 +73,19 @@ def run(arguments: argparse.Namespace) -> ExitCode:
         for remark in results.remarks():
             print(remark, file=sys.stderr)
     return ExitCode.PARTIAL_FAILURE if results.counts()["failed"] else ExitCode.SUCCESS
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    import joblib
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'strictbounds[dask]'") from None
+    try:
+        client = Client(address)
+    except ValueError as error:
+        raise InputError(f"--scheduler {address}: {error}") from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield

@@ -1,6 +1,6 @@
 """From one sounding's raw arrays to a checked `Problem`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,16 +15,20 @@ from . import _jpl
 from ._layout import is_vector
 from ._settings import NO_BOUND, NOISE_ROLES, ROLES, TEXT_ROLES, Settings
 
+_NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth"}
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False)
 class Builder:
-    """Everything but the arrays that it takes to build a file's problems. It is small, and pickles."""
+    """Builds a file's problems. A model or a noise covariance that soundings share is factorised once."""
 
     settings: Settings
     jpl: bool
     own_jacobians: bool  # each sounding has its own K, which may be padded
     names_vary: bool
     units: str
+    _last_raw: dict[str, Any] = field(default_factory=dict)
+    _last_model: LinearModel | None = None
 
     def __call__(self, raw: dict[str, Any]) -> Problem:
         arrays: dict[str, Any] = {
@@ -37,7 +41,7 @@ class Builder:
             arrays = self._unpadded(arrays, n, p)
         if self.jpl:
             arrays = _jpl.adapt(arrays, own_h="h" in self.settings.variables)
-        model = self._model(arrays)
+        model = self._shared_or_new_model(raw, arrays)
         _require_one_order(arrays, model)
         y, mean, cov, truth = (arrays.get(role) for role in ("y", "prior_mean", "prior_cov", "truth"))
         return Problem(
@@ -50,6 +54,19 @@ class Builder:
             None if truth is None else model.as_states(truth, "truth"),
             "".join(arrays.get("id", ())),
         )
+
+    def _shared_or_new_model(self, raw: dict[str, Any], arrays: dict[str, Any]) -> LinearModel:
+        same = {role for role, value in raw.items() if value is self._last_raw.get(role)}
+        last = self._last_model
+        if last and raw.keys() <= same | _NOT_MODEL:
+            return last
+        if last and "noise_cov" in same and last.n == len(arrays["K"]) == len(raw["noise_cov"]):
+            model = self._model(arrays | {"noise_cov": None, "noise_std": last.noise.std})
+            model.noise = last.noise
+        else:
+            model = self._model(arrays)
+        self._last_raw, self._last_model = raw, model
+        return model
 
     def _model(self, arrays: dict[str, Any]) -> LinearModel:
         K, h = arrays["K"], arrays["h"]

@@ -20,6 +20,7 @@ from ._csv_layout import find_header, find_separator, is_comment, loose, read_te
 from ._numbers import evident_mark, is_value, marks_that_fit, parse_number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 _NOT_PLAIN = re.compile(r"[^-+0-9.eE]")
 
 
@@ -137,14 +138,16 @@ def read_table(
     if not kept:
         raise InputError(f"{path} has no rows of data")
     lines, rows = [lines[i] for i in kept], [rows[i] for i in kept]
+    if header_required and loose(next(filter(None, rows[-1]))).rstrip(":") in _SUMMARIES:
+        raise InputError(f"{path}, line {lines[-1]}: this looks like a row of totals, not data; delete it")
     header, rows = rectangular(header, rows, lines, path)
     return CsvTable(path, header, rows, lines, separator, decimal)
 
 
 def read_cells(path: Path) -> list[list[str]]:
     """The non-empty cells of each row of a file of text, such as a list of names, less any title."""
-    text = read_text(path)
-    separator = max(",;\t", key=text.strip().rpartition("\n")[2].count)
+    text = re.sub(r"(?<![,;\t])[,;\t]+$", "", read_text(path), flags=re.MULTILINE)
+    separator = max(";,\t", key=text.strip().rpartition("\n")[2].count)
     lines, rows = split_rows(text, separator, path)
     gaps = np.flatnonzero(np.diff(lines) > 1) + 1
     start = gaps[0] if len(gaps) == 1 and 2 * gaps[0] <= len(rows) else 0  # a title is set off by empty rows

@@ -12,6 +12,7 @@ from ._numbers import is_value
 
 MAX_CSV_BYTES = 200_000_000
 MAX_TITLE_ROWS = 200
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
 
 def loose(name: str) -> str:
@@ -68,7 +69,9 @@ def split_rows(text: str, separator: str, path: Path) -> tuple[list[int], list[l
 
 def is_comment(row: list[str]) -> bool:
     """Whether a row begins with ``#``, other than as a label such as ``#1`` or a spreadsheet's ``#N/A``."""
-    return row[0].startswith("#") and not is_value(row[0]) and (row[0][1:2] in " #" or not any(row[1:]))
+    if not row[0].startswith("#") or _SPREADSHEET_ERROR.fullmatch(row[0]):
+        return False
+    return row[0][1:2] in " #" or not any(row[1:])
 
 
 def find_header(rows: list[list[str]], columns: Sequence[str]) -> tuple[list[str], int]:
@@ -104,7 +107,15 @@ def _uncommented(row: list[str], width: int) -> list[str]:
 
 def _heads_labelled_rows(rows: list[list[str]], i: int) -> bool:
     """Whether row `i` has an empty corner above row labels, which makes it a header even if it is numbers."""
-    return not rows[i][0] and i + 1 < len(rows) and all(row[0] for row in rows[i + 1 :]) and all(rows[i][1:2])
+    if rows[i][0] or i + 1 == len(rows) or not all(row[0] for row in rows[i + 1 :]):
+        return False
+    return counts_up(list(filter(None, rows[i]))) or not is_value(rows[i + 1][0])
+
+
+def counts_up(labels: list[str]) -> bool:
+    """Whether labels only count, as pandas and R write them for rows and columns that have no names."""
+    counters = (("", 0), ("", 1), ("V", 1))
+    return any(labels == [f"{prefix}{start + i}" for i in range(len(labels))] for prefix, start in counters)
 
 
 def rectangular(

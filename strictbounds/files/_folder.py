@@ -8,6 +8,7 @@ import numpy as np
 
 from .._model.errors import InputError
 from ._csv import CsvTable, loose, read_cells, read_table
+from ._csv_layout import counts_up
 from ._numbers import is_value
 from ._source import Source, Variable, in_memory
 
@@ -60,11 +61,16 @@ class FolderSource(Source):
         return in_memory(name, self._respelled(rows[0] if len(rows) == 1 else [row[-1] for row in rows]))
 
     def _labelled(self, table: CsvTable) -> Any:
-        first, width = table.texts(0), len(table.rows[0])
-        headed = bool(table.header) and loose(table.header[0]) in HEADINGS
-        skip = int(width > 1 and (headed or not any(map(is_value, first))))
-        values = np.column_stack([table.numbers(i) for i in range(skip, width)])
-        index, columns = self._labels(first if skip else []), self._labels(table.header[skip:])
+        """Columns of text are no part of the array, and one of them may label its rows."""
+        width = len(table.rows[0])
+        cells = [table.texts(i) for i in range(width)]
+        headed = [i for i, name in enumerate(table.header) if loose(name) in HEADINGS and (name or not i)]
+        worded = [i for i in range(width) if any(cells[i]) and not any(map(is_value, cells[i]))]
+        numeric = [i for i in range(width) if i not in {*headed[:1], *worded}] or list(range(width))
+        naming = (cells[i] for i in (*headed[:1], *worded) if i not in numeric)
+        index = self._labels(next((own for own in naming if len(set(own)) == len(own)), []))
+        columns = self._labels([table.header[i] for i in numeric] if table.header else [])
+        values = np.column_stack([table.numbers(i) for i in numeric])
         if index is None and (columns is None or len(columns) == 1):
             return values
         import pandas as pd
@@ -72,17 +78,14 @@ class FolderSource(Source):
         return pd.DataFrame(values, index, columns)
 
     def _labels(self, texts: list[str]) -> list[str] | None:
-        """Labels that only count, as pandas and R write them, say nothing."""
-        counters = (("", 0), ("", 1), ("V", 1))
-        if any(texts == [f"{prefix}{start + i}" for i in range(len(texts))] for prefix, start in counters):
-            return None
-        return self._respelled(texts)
+        return None if counts_up(texts) else self._respelled(texts)
 
     def _respelled(self, texts: list[str]) -> list[str]:
-        """Each label in the letter case in which it was first met, unless case tells labels apart."""
-        if len({text.casefold() for text in texts}) < len(set(texts)):
+        """Each label as it was first spelt, unless case or spacing is all that tells some apart."""
+        keys = [text if is_value(text) else loose(text) for text in texts]
+        if len(set(keys)) < len(set(texts)):
             return texts
-        return [self._spellings.setdefault(text.casefold(), text) for text in texts]
+        return [self._spellings.setdefault(key, text) for key, text in zip(keys, texts, strict=True)]
 
     def _refuse_counting_headers(self, name: str, table: CsvTable) -> None:
         """pandas heads unnamed columns 0, 1, 2, ..., which would pass for a row of data."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._model.errors import InputError
-from .._model.limits import check_size
+from .._model.limits import MAX_STATES, check_size
 from ._settings import NOISE_ROLES, ROLES
 from ._source import Variable
 
@@ -46,8 +46,9 @@ class Field:
         """The part for one sounding."""
         if self.axis is None:
             if self._block is None:
-                self._block = self.variable.read()
-            return self._block.T if self.transposed else self._block
+                whole = self.variable.read()
+                self._block = whole.T if self.transposed else whole
+            return self._block
         if index not in self._rows:
             start = index - index % self.block_size
             try:
@@ -91,6 +92,8 @@ def arrange(variables: dict[str, Variable], pages_last: bool) -> tuple[dict[str,
         fields[role] = _field(role, variable, own, named)
     for role, placed in fields.items():
         check_size(f"{role} ({placed.variable.name})", placed.shape)
+    if sizes["p"] > MAX_STATES:
+        raise InputError(f"K has {sizes['p']:,} columns, past the limit of {MAX_STATES:,} state elements")
     return fields, count
 
 

@@ -1,5 +1,6 @@
 """MATLAB files: up to version 7 through SciPy, and version 7.3, which is HDF5 with reversed axes."""
 
+import os
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,7 @@ class MatlabSource(Source):
     pages_last = True
 
     def __init__(self, path: Path) -> None:
+        _require_whole(path)
         self._load = cache(lambda name: loadmat(path, appendmat=False, variable_names=[name])[name])
         self._declared = {name: (shape, kind) for name, shape, kind in whosmat(path, appendmat=False)}
         self._fields: dict[str, Any] = {}
@@ -31,11 +33,6 @@ class MatlabSource(Source):
             if kind == "struct" and shape == (1, 1) and "K" not in self._declared:
                 record = self._load(name)
                 self._fields |= {f"{name}/{key}": record[key].item() for key in record.dtype.names or ()}
-        if self._declared:  # a file that is cut short ends inside its last variable
-            name, (shape, _) = list(self._declared.items())[-1]
-            check_size(name, shape)
-            if name != "None":  # how SciPy lists objects
-                self._load(name)
 
     def names(self) -> Iterable[str]:
         return [*self._declared, *self._fields]
@@ -81,6 +78,16 @@ class Matlab73Source(Hdf5Source):
             cells = [self.variable(self.file[cell].name).read() for cell in stored.read().flat]
             return in_memory(name, np.reshape(["".join(map(str, cell.flat)) for cell in cells], stored.shape))
         return stored
+
+
+def _require_whole(path: Path) -> None:
+    """SciPy lists what is left of a truncated file and says nothing. Each variable begins with its length."""
+    with path.open("rb") as stream:
+        order: Any = {b"IM": "little", b"MI": "big"}.get(stream.read(128)[126:])  # version 4 has no header
+        while order and len(tag := stream.read(8)) == 8:
+            stream.seek(int.from_bytes(tag[4:], order), os.SEEK_CUR)
+        if order and (tag or stream.tell() > path.stat().st_size):
+            raise InputError(f"{path} is truncated: it ends inside a variable")
 
 
 def _text(codes: Any) -> str:

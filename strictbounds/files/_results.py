@@ -134,8 +134,8 @@ def stack_verdict(summary: Summary, soundings: int) -> str:
     if not summary.rejected:
         return ""
     return (
-        f"The data reject the model for {summary.rejected:,} of {soundings:,} soundings at p < "
-        f"{REJECTION_LEVEL:g}, where chance alone accounts for up to about {REJECTION_LEVEL * soundings:.3g}. "
+        f"The data reject the model for {summary.rejected:,} of {soundings:,} soundings (p < "
+        f"{REJECTION_LEVEL:g}); chance alone would give up to about {REJECTION_LEVEL * soundings:.3g}. "
         "Their intervals cannot be trusted; the column 'rejected' marks them."
     )
 

@@ -23,7 +23,7 @@ from ._results import Results, stack_verdict
 from ._soundings import Soundings, open_soundings
 from ._stack import Methods, StackJob, chunk_size, notes_of, reduced, rehearse, shared_fit, unpack
 
-MAX_HASHED_BYTES = 1 << 28  # a larger file is known by its size and times, since hashing would double the run
+MAX_HASHED_BYTES = 1 << 26  # a larger file is known by its size and times, since hashing would double the run
 
 _log = logging.getLogger("strictbounds")
 
@@ -78,7 +78,7 @@ def solve(
         soundings.require("y")
         if sounding is not None or len(soundings) == 1:
             problem = soundings[0 if sounding is None else soundings.find(sounding)]
-            results = _solve_one(problem, asked.for_problem(problem), target, overwrite)
+            results = _solve_one(problem, asked.for_problem(problem), soundings.notes, target, overwrite)
         else:
             results = _solve_stack(soundings, asked, target, overwrite, n_jobs, progress)
     if results.verdict:
@@ -94,7 +94,9 @@ def _target(output: str | os.PathLike[str], overwrite: bool, source: Any) -> Pat
     return require_writable(target, overwrite)
 
 
-def _solve_one(problem: Problem, methods: Methods, target: Path | None, overwrite: bool) -> Results:
+def _solve_one(
+    problem: Problem, methods: Methods, notes: list[str], target: Path | None, overwrite: bool
+) -> Results:
     data = reduced(problem)
     if not (draws := len(data.outside)):
         raise InputError("y has no rows")
@@ -102,7 +104,7 @@ def _solve_one(problem: Problem, methods: Methods, target: Path | None, overwrit
     fit = shared_fit(results)
     records = partial(records_of, problem.id, results, fit, draws)
     summary = Summary(max(MAX_KEPT_ROWS, len(results) * len(problem.model.H)))
-    summary.add(records(), notes_of(results))
+    summary.add(records(), [*notes, *notes_of(results)])
     if target:
         write_records(target, records(), overwrite)
     return Results(1, draws, target, fit.verdict(), summary, records)
@@ -126,7 +128,7 @@ def _solve_stack(
         resuming, checkpoint = folder.exists(), Checkpoint(folder, inputs)
         if resuming:
             _log.info("Resuming from %s", folder)
-    summary, kept = Summary(), []
+    summary, kept = Summary(notes=dict.fromkeys(soundings.notes)), []
     chunks = run_chunks(
         job,
         math.ceil(len(soundings) / job.size),
@@ -164,9 +166,11 @@ def _inputs(job: StackJob, target: Path) -> dict[str, Any]:
     """Everything that the rows depend on, by the names that a refusal to resume will use."""
     from importlib.metadata import version
 
+    import joblib
+
     return {
-        "the input": _identity(job.source, target),
-        "the reading options or bounds": vars(job.settings),
+        "the input": _identity(job.source, target) if is_path(job.source) else joblib.hash(dict(job.source)),
+        "the reading options or bounds": joblib.hash(job.settings),
         "the methods": job.methods.names,
         "alpha": job.methods.alpha,
         "the engine": job.methods.engine,
@@ -174,11 +178,7 @@ def _inputs(job: StackJob, target: Path) -> dict[str, Any]:
     }
 
 
-def _identity(source: Any, target: Path) -> Any:
-    if not is_path(source):
-        import joblib
-
-        return joblib.hash(dict(source))
+def _identity(source: Path, target: Path) -> Any:
     if source.is_dir():
         from ._folder import tables_in
 

@@ -14,7 +14,7 @@ from ._building import Builder, texts
 from ._formats import is_path, open_source
 from ._layout import arrange
 from ._naming import find_variables, missing_variable
-from ._settings import TEXT_ROLES, Settings, selects
+from ._settings import ROLES, TEXT_ROLES, Settings, selects
 from ._source import Variable, readable
 
 MAX_SOUNDINGS = 10_000_000
@@ -108,6 +108,19 @@ class Soundings:
             raise InputError(
                 f"no sounding has a state {unmatched[0]!r}; the last has {list(filter(None, names))}"
             )
+
+    @property
+    def notes(self) -> list[str]:
+        """A remark on the variables that were not read, since one of them may be a misspelt name of ours."""
+        used = [placed.variable for placed in self._fields.values()]
+        known = {part for own in used for part in (own.name, own.name.partition("/")[0], *(own.dims or ()))}
+        unused = [name for name in self._names if name not in known and name not in ROLES]
+        more = f" and {len(unused) - 8:,} more" if len(unused) > 8 else ""
+        return (
+            [f"Not read from the input: {', '.join(unused[:8])}{more}."]
+            if unused and not self.build.jpl
+            else []
+        )
 
     @property
     def stored_together(self) -> int:

@@ -21,7 +21,7 @@ from ._settings import Settings
 from ._soundings import Soundings
 
 MAX_CHUNK = 256  # soundings
-MAX_REHEARSALS = 100
+REHEARSALS = 200  # at the start of the file, and as many again spread over it
 MIN_CHUNKS = 32  # so that a short stack is still shared between workers
 
 _held = threading.local()  # .token and .soundings: the file that this thread has open
@@ -70,8 +70,9 @@ def rehearse(soundings: Soundings, asked: Methods) -> tuple[Methods, tuple[Recor
 
     Faults of the file or the options stop the run here, and the engine compiles before any worker starts.
     """
-    cause, unsolved = "", 0
-    for index in range(len(soundings)):
+    cause, count = "", len(soundings)
+    tried = sorted({*range(min(count, REHEARSALS)), *range(0, count, math.ceil(count / REHEARSALS))})
+    for index in tried:
         problem = None
         try:
             problem = soundings[index]
@@ -81,10 +82,9 @@ def rehearse(soundings: Soundings, asked: Methods) -> tuple[Methods, tuple[Recor
             return methods, tuple(row._replace(**Record._field_defaults) for row in rows)
         except Exception as error:
             cause = str(error) if problem or not cause else cause
-            unsolved += problem is not None
-        if unsolved == MAX_REHEARSALS:
-            break
-    raise InputError(f"none of the first {index + 1:,} soundings of {soundings.label} can be solved: {cause}")
+    raise InputError(
+        f"none of {len(tried):,} soundings from all over {soundings.label} can be solved: {cause}"
+    )
 
 
 @dataclass(frozen=True, eq=False)
