@@ -18,12 +18,12 @@ def parser(description):
     parser.add_argument("-o", "--output", type=Path, default=Path("figures"), help="the folder (figures)")
     parser.add_argument("--quick", action="store_true", help="fewer draws, for a first look")
     parser.add_argument("--format", choices=["png", "pdf", "svg"], default="png")
-    parser.add_argument("-j", "--jobs", type=int, default=1, help="workers; -1 for every core")
+    parser.add_argument("-j", "--jobs", type=int, default=-1, help="workers; by default, every core")
     parser.add_argument("--config", help="a TOML file of names and bounds, as for sb.load")
     parser.add_argument("--sounding", help="one sounding of a stack")
     parser.add_argument("--functional", type=int, default=0, help="the row of h, if it has several")
-    parser.add_argument("--element", help="the state with side information; by default, surface pressure")
-    parser.add_argument("--element-units", help="its units, for the axes")
+    parser.add_argument("--element", help="the state element that has side information")
+    parser.add_argument("--element-units", help="the units of --element, for the axes")
     return parser
 
 
@@ -79,7 +79,7 @@ class Setting:
         return sb.studies.gaussian_truths(self.model, *self.populations[population], self.size(10_000))
 
     def ten_states(self, population):
-        """Sampled states whose operational coverage runs evenly from lowest to highest. One is the nearest to 95%."""
+        """Sampled states from the lowest operational coverage to the highest. One is the nearest to 95%."""
         states = self.sample(population)
         coverage = self.operational.coverage(states)
         wanted = np.linspace(coverage.min(), coverage.max(), 10)
@@ -93,20 +93,24 @@ class Setting:
         return sb.studies.plausible_truths(self.problem, source=source)[0][0]
 
     @cached_property
-    def element(self):
-        """The name of the element with side information, its units, and a range of errors worth trying."""
-        name = self.arguments.element
-        if name is None and "surface_pressure" in (self.model.names or ()):
-            name = "surface_pressure"
-        name = name or sb.rank_elements(self.model, self.reference).names[0]
-        weights = self.model.states.weights(int(name) if name.isdigit() else name, "--element")
-        spread = abs(weights @ self.reference) or 1.0
-        if self.has_prior:
-            spread = np.sqrt(weights @ self.problem.prior_cov @ weights)
-        units = self.arguments.element_units or (
-            "Pa" if self.synthetic and name == "surface_pressure" else ""
-        )
-        return int(weights.argmax()), units, spread * np.geomspace(1 / 400, 10, 25)
+    def elements(self):
+        """For side information: surface pressure if there is one, then the element that matters most."""
+        states, chosen = self.model.states, self.arguments.element
+        if chosen is not None:
+            return [self._side(states.select(int(chosen) if chosen.isdigit() else chosen, "--element")[0])]
+        pressure = [i for i in range(self.model.p) if states.label(i) == "surface_pressure"]
+        first = int(sb.rank_elements(self.model, self.reference).indices[0])
+        return [self._side(index) for index in dict.fromkeys([*pressure, first])]
+
+    def _side(self, index):
+        """An element's position, its units, and errors around that which gives half the possible gain."""
+        middle = abs(self.reference[index]) or 1.0
+        wide = sb.sweep_range(self.model, self.reference, index, middle * np.logspace(-8, 8, 33))
+        if np.isfinite(wide.baseline) and wide.lengths[0] < wide.baseline * (1 - 1e-6):
+            middle = wide.values[np.abs(wide.lengths - (wide.lengths[0] + wide.baseline) / 2).argmin()]
+        known = "Pa" if self.synthetic and self.model.names[index] == "surface_pressure" else ""
+        units = self.arguments.element and self.arguments.element_units
+        return index, units or known, float(f"{middle:.1g}") * np.logspace(-2.5, 1.5, 25)
 
     def save(self, figure, name, subtitle=""):
         title = f"{self.label}; {subtitle}" if subtitle else self.label

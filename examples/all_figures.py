@@ -18,7 +18,8 @@ def main():
         if script.name.startswith("mixture_"):  # these simulate the built-in instrument, and take no problem
             if arguments.file:
                 continue
-            words = ["--output", str(arguments.output), *["--quick"] * arguments.quick]
+            words = [f"--{name}={getattr(arguments, name)}" for name in ("output", "format", "jobs")]
+            words += ["--quick"] * arguments.quick
         print(f"\n== {script.name}", flush=True)
         if subprocess.run([sys.executable, script, *words]).returncode:
             failed.append(script.name)

@@ -7,16 +7,15 @@ import strictbounds as sb
 
 
 def main(setting):
-    element, units, errors = setting.element
-    side_alphas = np.geomspace(1e-5, 0.04, 30)
-    sweeps = {
-        f"std {std:.2g} {units}": sb.sweep_budget(
-            setting.model, setting.reference, sb.Measurement(element, std), side_alphas
-        )
-        for std in errors[4:17:4]
-    }
-    figure, ax = sb.plots.panels(size=(6.0, 4.2))
-    sb.plots.length_sweep(sweeps, ax)
+    model, reference, side_alphas = setting.model, setting.reference, np.geomspace(1e-5, 0.04, 30)
+    figure, axes = sb.plots.panels(1, len(setting.elements), size=(5.6, 4.2), squeeze=False)
+    for ax, (element, units, errors) in zip(axes[0], setting.elements, strict=True):
+        sides = [sb.Measurement(element, std) for std in errors[[3, 9, 12, 15]]]
+        sweeps = {
+            f"std {side.std:.3g} {units}": sb.sweep_budget(model, reference, side, side_alphas)
+            for side in sides
+        }
+        sb.plots.length_sweep(sweeps, ax)
     setting.save(figure, "budget_tradeoff")
 
 

@@ -15,12 +15,11 @@ def main(setting):
         "conditional": sb.Conditional(model),
     }
     if reference is not None:
-        element, units, errors = setting.element
-        side = sb.Measurement(element, errors[8])
+        element, units, errors = setting.elements[-1]
+        side = sb.Measurement(element, errors[9])
+        label = f"version 3, {model.states.label(element)} ± {side.std:.2g} {units}".strip()
         solvers["prior-optimized"] = sb.PriorOptimized(model, reference)
-        solvers[f"version 3, std {side.std:.2g} {units}".strip()] = sb.SideInformation(
-            model, side, reference=reference
-        )
+        solvers[label] = sb.SideInformation(model, side, reference=reference)
     if setting.has_prior:
         truths, origin = setting.ten_states("prior"), "from the prior, spanning the operational coverage"
     else:

@@ -22,7 +22,7 @@ def main(setting):
             }
         )
         errors = (
-            f"Truths from {population}. Posterior standard deviation {setting.operational.posterior_std:.3f}, "
+            f"Truths from {population}; posterior std {setting.operational.posterior_std:.3f}, "
             f"standard error {setting.operational.standard_error:.3f} {setting.model.units}"
         )
         setting.report(

@@ -64,6 +64,8 @@ def run(arguments: argparse.Namespace) -> ExitCode:
     output, overwrite = arguments.output, arguments.overwrite
     if output and require_writable(output, overwrite).suffix.lower() not in (".csv", ".npz"):
         raise InputError(f"--output must end with .csv or .npz, got {output}")
+    if output and output.resolve() == Path(arguments.file).resolve():
+        raise InputError(f"--output {output} is the problem file itself; choose another name")
     if arguments.figure:
         from .. import plots
         from ..plots._style import require_figure_path

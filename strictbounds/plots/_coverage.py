@@ -22,7 +22,7 @@ def coverage_against_length(
     pick = Functional(study, functional)
     title = f"One point for each true state, from {study.draws:,} draws{pick.suffix}"
     ax = axes(ax, with_units("Mean length", study.units), "Coverage", title)
-    entries = {}
+    entries: dict[str, Any] = {}
     for i, name in enumerate(study.records):
         length, coverage = pick(study.mean_length[name]), pick(study.coverage[name])
         shown, label = np.isfinite(length) & (length > 0), f"{name} ({study.guarantee[name]})"
@@ -68,10 +68,9 @@ def coverage_distribution(
     """A histogram of one solver's coverage over the truths: analytic if it has a formula, else simulated."""
     name, pick = chosen_solver(study, solver), Functional(study, functional)
     coverage, nominal = pick((study.coverage | study.analytic_coverage)[name]), study.nominal[name]
-    title = (
-        f"{name}{pick.suffix}: lowest {coverage.min():.3f}, {np.mean(coverage < nominal):.1%} below nominal"
-    )
-    ax = _histogram(axes(ax, "Coverage", "True states", title), coverage)
+    below = f"{np.count_nonzero(coverage < nominal):,} of {len(coverage):,} below nominal"
+    title = f"{name}{pick.suffix}\nlowest {coverage.min():.3f}; {below}"
+    ax = _histogram(axes(ax, "Coverage", "Number of true states", title), coverage)
     ax.set_yscale("log")  # the thin lower tail is what matters
     ax.set_ylim(bottom=0.7)
     plain_log_axis(ax.yaxis)
@@ -86,7 +85,7 @@ def bias_distribution(
 ) -> Axes:
     """A histogram of one solver's bias over the truths: analytic if it has a formula, else simulated."""
     name, pick = chosen_solver(study, solver), Functional(study, functional)
-    ax = axes(ax, with_units(f"Bias in {pick.name}", study.units), "True states", name)
+    ax = axes(ax, with_units(f"Bias in {pick.name}", study.units), "Number of true states", name)
     _histogram(ax, pick((study.bias | study.analytic_bias)[name])).axvline(0, **REFERENCE_LINE)
     return ax
 
@@ -94,8 +93,12 @@ def bias_distribution(
 def _histogram(ax: Axes, values: Array) -> Axes:
     finite = values[np.isfinite(values)]
     span = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
-    margin = 1e-3 * np.abs(span).max() if np.isclose(*span, rtol=1e-9, atol=0) else 0.0  # room for the bins
-    ax.hist(finite, BINS, (span[0] - margin, span[1] + margin), color=BLUE, edgecolor="white", linewidth=0.3)
+    margin = (
+        1e-3 * np.abs(span).max() if np.isclose(span[0], span[1], rtol=1e-9, atol=0) else 0.0
+    )  # room for the bins
+    ax.hist(
+        finite, BINS, range=(span[0] - margin, span[1] + margin), color=BLUE, edgecolor="white", linewidth=0.3
+    )
     if len(finite) < len(values):
         legend(ax, {f"{len(values) - len(finite):,} with no finite interval": ax.plot([], [], " ")[0]})
     return ax

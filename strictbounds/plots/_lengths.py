@@ -45,8 +45,6 @@ def element_ranking(ranking: ElementRanking, ax: Axes | None = None, *, count: i
     ax.bar_label(bars, [f"{length:.4g}" for length in every], padding=3, fontsize="x-small")
     ax.set_yticks(places, [*names, "(nothing)"], **PLAIN)
     ax.set(xlim=(0, edge), ylim=(len(every) - 0.4, -0.6))
-    if np.isfinite(ranking.baseline):
-        ax.axvline(ranking.baseline, zorder=0, **REFERENCE_LINE)
     return ax
 
 
@@ -89,6 +87,7 @@ def length_sweep(sweeps: Sweep | dict[str, Sweep], ax: Axes | None = None, *, un
     if values.max() > 30 * values.min() > 0:
         ax.set_xscale("log")
         plain_log_axis(ax.xaxis)
+    ax.ticklabel_format(axis="y", useOffset=False)
     legend(ax, entries)
     return ax
 
