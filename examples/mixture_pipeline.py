@@ -32,10 +32,10 @@ def overpasses(instrument, count, rng):
 
 def main(arguments):
     sites = dict(list(SITES.items())[: 1 if arguments.quick else None])
-    soundings, passes, pilot_draws, draws = (110, 8, 30, 80) if arguments.quick else (300, 30, 200, 1_000)
+    soundings, passes, pilot_draws, draws = (100, 6, 20, 50) if arguments.quick else (200, 25, 100, 500)
     instrument, rng = sb.datasets.OCO2Instrument(), np.random.default_rng(0)
     assumed = ObservingSystem.for_instrument(instrument)
-    nature = replace(assumed, discrepancy=synthetic_discrepancy(instrument))
+    nature = replace(assumed, discrepancy=synthetic_discrepancy(instrument, size=0.5))
     shifts = [moved(instrument, **changes) for changes in sites.values()]
 
     def run(name):
@@ -73,6 +73,6 @@ def main(arguments):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--draws", type=int, help="synthetic truths for each site: 1,000, or 80 if quick")
+    options.add_argument("--draws", type=int, help="synthetic truths for each site: 500, or 50 if quick")
     options.add_argument("--checkpoint", metavar="FOLDER", help="keep finished retrievals there, and resume")
     main(options.parse_args())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._model.errors import InputError
 from .._model.storage import require_writable
 from ..files._csv import write_rows, write_table
 from ..files._mixture import FILL_VALUES, apply_mixture_table, fit_mixture_table
@@ -61,6 +62,8 @@ def run(arguments: argparse.Namespace) -> ExitCode:
 
 
 def _fit(arguments: argparse.Namespace, reading: dict[str, Any]) -> ExitCode:
+    if arguments.seed < 0:
+        raise InputError(f"--seed must be 0 or more, got {arguments.seed}")
     options = {
         name: getattr(arguments, name) for name in ("group", "components", "families", "max_iterations")
     }
