@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from .._model.errors import InputError
-from ._source import Source, Variable
+from ._source import Source, Variable, contiguous_chunks
 
 
 class Hdf5Source(Source):
@@ -47,7 +47,7 @@ class Hdf5Source(Source):
                 _decoded(np.asarray(dataset[index]), fills, attributes) if numeric else dataset[index]
             ),
             tuple(scales) if scales and all(scales) else None,
-            dataset.chunks,
+            dataset.chunks or contiguous_chunks(dataset.shape),
             units.decode(errors="replace") if isinstance(units, bytes) else str(units),
         )
 

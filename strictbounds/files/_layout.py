@@ -13,7 +13,7 @@ from ._settings import NOISE_ROLES, ROLES
 from ._source import Variable
 
 BLOCK_ENTRIES = 1 << 18  # read at a time, so that a block stays in the processor's cache
-MAX_BLOCK_ENTRIES = 30_000_000  # when a file compresses many soundings together
+MAX_BLOCK_ENTRIES = 30_000_000  # when a file stores many soundings together
 _MADE_UP = re.compile(r"(phony_)?dim_?\d+")
 _SOUNDING = re.compile("sounding|retrieval|exposure|time", re.IGNORECASE)
 
@@ -36,7 +36,7 @@ class Field:
 
     @property
     def block_size(self) -> int:
-        """How many soundings to read at once: whole compressed chunks, where memory allows."""
+        """How many soundings to read at once: whole stored chunks, where memory allows."""
         entries = max(math.prod(self.shape), 1)
         chunk = self.variable.chunks[self.axis] if self.variable.chunks and self.axis is not None else 1
         pieces = math.ceil(chunk * entries / MAX_BLOCK_ENTRIES)

@@ -10,7 +10,7 @@ import netCDF4
 import numpy as np
 
 from .._model.errors import InputError
-from ._source import Source, Variable
+from ._source import Source, Variable, contiguous_chunks
 
 LIBRARY_LOCK = threading.RLock()  # the C library is not thread-safe, and Dask workers have threads
 
@@ -46,7 +46,9 @@ class NetcdfSource(Source):
             letters = stored.dtype == "S1" and stored.ndim > 0  # text, with one more axis for its letters
             stored.set_auto_chartostring(False)
             axes, chunks = slice(stored.ndim - letters), stored.chunking()
-            chunks = tuple(chunks[axes]) if isinstance(chunks, list) else None
+            chunks = (
+                tuple(chunks[axes]) if isinstance(chunks, list) else contiguous_chunks(stored.shape[axes])
+            )
             units = str(getattr(stored, "units", ""))
             return Variable(name, stored.shape[axes], fetch, stored.dimensions[axes], chunks, units)
 

@@ -124,7 +124,7 @@ class Soundings:
 
     @property
     def stored_together(self) -> int:
-        """How many soundings to read in one go, because the file compresses their Jacobians together."""
+        """How many soundings to read in one go, because the file stores their Jacobians together."""
         K = self._fields["K"]
         return (
             K.block_size if K.axis is not None and K.variable.chunks and K.variable.chunks[K.axis] > 1 else 1

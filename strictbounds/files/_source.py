@@ -19,7 +19,7 @@ class Variable:
     shape: tuple[int, ...]
     fetch: Callable[[tuple[slice, ...]], Any]
     dims: tuple[str, ...] | None = None  # the names of the axes
-    chunks: tuple[int, ...] | None = None  # the pieces that are compressed together
+    chunks: tuple[int, ...] | None = None  # the pieces that are stored, and so best read, together
     units: str = ""
 
     def read(self, axis: int | None = None, rows: slice = slice(None)) -> Any:
@@ -33,6 +33,11 @@ class Variable:
         """The same array with its axes in the opposite order."""
         dims, chunks, fetch = self.dims and self.dims[::-1], self.chunks and self.chunks[::-1], self.fetch
         return Variable(self.name, self.shape[::-1], lambda at: fetch(at[::-1]).T, dims, chunks, self.units)
+
+
+def contiguous_chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Unchunked data is read in runs along its last axis, which are slow if they are short."""
+    return (*[1] * (len(shape) - 1), *(min(size, 256) for size in shape[-1:]))
 
 
 class Source:

@@ -82,9 +82,7 @@ def rehearse(soundings: Soundings, asked: Methods) -> tuple[Methods, tuple[Recor
             return methods, tuple(row._replace(**Record._field_defaults) for row in rows)
         except Exception as error:
             cause = str(error) if problem or not cause else cause
-    raise InputError(
-        f"none of {len(tried):,} soundings from all over {soundings.label} can be solved: {cause}"
-    )
+    raise InputError(f"no sounding of {soundings.label} can be solved ({len(tried):,} tried): {cause}")
 
 
 @dataclass(frozen=True, eq=False)
