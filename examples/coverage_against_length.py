@@ -26,7 +26,7 @@ def main(setting):
         truths, origin = sb.studies.plausible_truths(setting.problem)
     study = sb.coverage_study(model, solvers, truths, setting.size(10_000), n_jobs=setting.jobs)
     setting.report("coverage_against_length", study.summary())
-    figure, ax = sb.plots.panels(size=(7.0, 4.6))
+    figure, ax = sb.plots.panels(size=(9.0, 4.4))
     sb.plots.coverage_against_length(study, ax)
     setting.save(figure, "coverage_against_length", f"truths: {origin}")
 

@@ -1,4 +1,4 @@
-"""The example scripts, and the code in the pages on studies and figures, run as written."""
+"""The example scripts run on the built-in scene and on a user's problem."""
 
 import re
 import runpy

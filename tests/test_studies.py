@@ -260,6 +260,17 @@ def test_results_are_identical_for_any_number_of_workers(model, oe, own):
     assert_same(*(sb.coverage_study(model, solvers, TRUTHS, 2500, n_jobs=n_jobs) for n_jobs in (1, 2)))
 
 
+def test_a_seed_gives_the_same_data_whatever_the_rounding():
+    def ends(scale):
+        K = np.random.default_rng(0).normal(size=(30, 8)) * scale
+        model = sb.LinearModel(K, np.ones(8), noise_std=scale)
+        study = sb.coverage_study(model, {"v2": sb.OneAtATime(model)}, np.ones(8), 5, keep_intervals=True)
+        return study.intervals["v2"].lower
+
+    for scale in (3, 7, 0.1, 1e-21):
+        np.testing.assert_allclose(ends(scale), ends(1), rtol=1e-9)
+
+
 def test_the_same_call_runs_on_a_dask_cluster(model, oe):
     distributed = pytest.importorskip("distributed")
     solvers = {"oe": oe, "v2": sb.OneAtATime(model), "own": lambda y: (y[..., 0] - 3, y[..., 1] + 1)}

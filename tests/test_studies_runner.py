@@ -1,5 +1,6 @@
 """The chunk runner, its checkpoint, and the stored format beneath them."""
 
+import threading
 import zipfile
 
 import numpy as np
@@ -33,6 +34,12 @@ def test_work_does_not_run_far_ahead_of_the_consumer():
     assert squares([next(chunks), next(chunks)]) == [0, 1]
     chunks.close()
     assert len(started) <= 2 * CHUNKS_PER_WORKER
+
+
+def test_work_that_cannot_reach_a_process_is_explained():
+    lock = threading.Lock()
+    with pytest.raises(sb.InputError, match="Use n_jobs=1"):
+        list(run_chunks(lambda i: {"locked": lock.locked()}, 3, n_jobs=2, prefer="processes"))
 
 
 def test_blas_is_limited_inside_and_restored_after():

@@ -76,7 +76,7 @@ def test_the_search_finds_version_2s_failure_unaided(upper):
     model = sb.datasets.counterexample(12).model
     found = worst_case_search(model, sb.OneAtATime(model), sb.Constraints(upper=upper), 4000, rounds=3)
     assert found.undercovers
-    assert found.limits[1] < 0.56  # the published state covers 0.539
+    assert found.coverage == pytest.approx(0.539, abs=0.024)  # as at the known state, to 3 standard errors
     assert "below the nominal 0.95" in str(found)
 
 

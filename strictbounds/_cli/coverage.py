@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> ExitCode:
         raise InputError(f"--output {output} is the problem file itself; choose another name")
     if arguments.figure:
         from .. import plots
-        from ..plots._style import require_figure_path
+        from ..plots._style import WIDE_INCHES, require_figure_path
 
         require_figure_path(arguments.figure, overwrite)
     problem = load_problem(arguments)
@@ -99,7 +99,8 @@ def run(arguments: argparse.Namespace) -> ExitCode:
             write_table(output, list(columns), rows, overwrite)
         discard_checkpoint(checkpoint)
     if arguments.figure:
-        plots.save(plots.coverage_against_length(study, plots.panels()[1]), arguments.figure, overwrite)
+        ax = plots.panels(size=WIDE_INCHES)[1]
+        plots.save(plots.coverage_against_length(study, ax), arguments.figure, overwrite)
     if arguments.format == "csv":
         write_rows(sys.stdout, list(columns), rows)
         print(*study.table().notes, sep="\n", file=sys.stderr)

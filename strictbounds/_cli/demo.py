@@ -68,7 +68,7 @@ def _default_name(overwrite: bool) -> Path:
 
 
 def _figure(study: CoverageStudy) -> object:
-    figure, (left, middle, right) = plots.panels(1, 3, size=(4.3, 3.9), width_ratios=[1, 1, 1.2])
+    figure, (left, middle, right) = plots.panels(1, 3, size=(4.8, 4.1))
     worst = int(study.analytic_coverage[OPERATIONAL].argmin())
     plots.interval_ladder(study, left, solver=OPERATIONAL, truth=worst, count=60)
     plots.interval_ladder(study, middle, solver=DEFAULT, truth=worst, count=60)

@@ -10,7 +10,7 @@ from .._model.arrays import Array
 from .._model.table import format_level
 from ..studies._study import CoverageStudy
 from ._choice import Functional, chosen_solver
-from ._style import BLUE, GREY, REFERENCE_LINE, axes, legend, plain_log_axis, series, with_units
+from ._style import BLUE, GREY, REFERENCE_LINE, WIDE_INCHES, axes, legend, plain_log_axis, series, with_units
 
 BINS = 50
 
@@ -20,8 +20,8 @@ def coverage_against_length(
 ) -> Axes:
     """One point for each solver and truth. A good method lies on or above the nominal line, and far left."""
     pick = Functional(study, functional)
-    title = f"One point for each true state, from {study.draws:,} draws{pick.suffix}"
-    ax = axes(ax, with_units("Mean length", study.units), "Coverage", title)
+    title = f"One point for each truth, {study.draws:,} draws{pick.suffix}"
+    ax = axes(ax, with_units("Mean length", study.units), "Coverage", title, WIDE_INCHES)
     entries: dict[str, Any] = {}
     for i, name in enumerate(study.records):
         length, coverage = pick(study.mean_length[name]), pick(study.coverage[name])
@@ -41,7 +41,7 @@ def coverage_against_length(
         plain_log_axis(ax.xaxis)
     for low, high in set(study.chance_range.values()):
         entries["simulation error (95%)"] = ax.axhspan(low, high, color=GREY, alpha=0.18, linewidth=0)
-    legend(ax, entries | _nominal_lines(study, ax.axhline))
+    legend(ax, entries | _nominal_lines(study, ax.axhline), loc="center left", bbox_to_anchor=(1, 0.5))
     return ax
 
 

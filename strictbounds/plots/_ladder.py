@@ -33,7 +33,8 @@ def interval_ladder(
     theta = study.targets[..., pick.index][first]
     shift, quantity = (theta, f"{pick.name} less the truth") if study.truths is None else (0.0, pick.name)
     ends, level = np.array([pick(result.lower)[first], pick(result.upper)[first]]) - shift, (theta - shift)[0]
-    title = f"{name}: coverage {pick(study.coverage[name])[truth]:.3f} in {study.draws:,} draws"
+    share, low, high = pick([study.coverage[name], *study.coverage_limits()[name]])[:, truth]
+    title = f"{name}\ncoverage {share:.3f} ({low:.3f}–{high:.3f}), {study.draws:,} draws"
     ax = axes(ax, "Noise draw", with_units(quantity, study.units), title)
 
     draw, absent = np.arange(1, ends.shape[1] + 1), np.isnan(ends[0])

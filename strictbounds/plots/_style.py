@@ -18,6 +18,7 @@ INK, GREY = "#222222", "#8A8A8A"
 COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
 MARKERS = "osD^vPX*<>"
 PANEL_INCHES = (5.2, 3.8)
+WIDE_INCHES = (8.0, 4.0)  # with room for a legend at the side
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a "$" in a user's name is a dollar sign
 REFERENCE_LINE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1.0}
 
@@ -49,12 +50,14 @@ def save(figure: Any, path: str | os.PathLike[str], overwrite: bool = False, dpi
         figure.figure.savefig(scratch, dpi=dpi)
 
 
-def axes(ax: Axes | None, x_label: str, y_label: str, title: str = "") -> Axes:
+def axes(
+    ax: Axes | None, x_label: str, y_label: str, title: str = "", size: tuple[float, float] = PANEL_INCHES
+) -> Axes:
     """`ax`, or the axes of a new pyplot figure, labelled and styled."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=PANEL_INCHES, layout="constrained")[1]
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     ax.set_xlabel(x_label, **PLAIN)
     ax.set_ylabel(y_label, **PLAIN)
     ax.set_title(title, loc="left", fontsize="medium", **PLAIN)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_floats
-from .._model.compression import ReducedData
+from .._model.compression import ReducedData, column_norms
 from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._solvers.side_information import SideInformation
@@ -35,6 +35,18 @@ class Source:
     data_from: Any
     seed: tuple[int, ...]
     common_noise: bool = False  # the same draws for every truth, which sharpens comparisons between truths
+
+    @cached_property
+    def axes(self) -> Array:
+        """(rank, rank): orthonormal axes for the noise, in reduced coordinates, that depend on K alone.
+
+        Rounding picks the pivots behind those coordinates. Without this, a seed would give other data on
+        another processor, or with another number of BLAS threads.
+        """
+        R = self.model.compression.R
+        mixing = np.random.default_rng(0).standard_normal(R.T.shape)
+        rotation, triangle = np.linalg.qr(R / np.maximum(column_norms(R), np.finfo(float).tiny) @ mixing)
+        return (rotation * np.copysign(1.0, triangle.diagonal())).T
 
 
 def seed_from(rng: Any) -> tuple[int, ...]:
@@ -122,7 +134,7 @@ class Draws:
             rng = self._generator(row, Stream.NOISE)
             rng.standard_normal(out=inside[i])
             outside[i] = 2 * rng.standard_gamma(dof / 2, self.size)  # χ², which is 0 when dof is 0
-        return inside, outside
+        return inside @ self._source.axes, outside
 
     def _channel_noise(self, stream: Stream) -> Array:
         white = np.empty((len(self.rows), self.size, self._model.n))

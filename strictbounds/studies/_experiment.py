@@ -66,6 +66,8 @@ class Experiment:
         theta = np.zeros((rows, self.draws if sampled and self.keep_intervals else 1, width))
         reasons: list[Counter[str]] = [Counter() for _ in names]
         outside = 0
+        with one_blas_thread():
+            _ = self.source.axes  # factorise K here once, and not in every worker
         chunks = run_chunks(
             self,
             -(-rows // self._rows_per_chunk) * self._blocks,
@@ -126,7 +128,7 @@ class Experiment:
             answers = [probe(row) for row in sorted({0, self._rows - 1})]
         for i, entrant in enumerate(self.entrants):
             own_model = entrant.solver.model if entrant.built_in else None
-            ends = [answer[f"{i}/kept"] for answer in answers]
+            ends = [_coarse(answer[f"{i}/kept"][:2] - answer["theta"]) for answer in answers]
             inputs[f"the answers of {entrant.name!r}"] = own_model, entrant.alpha, entrant.guarantee, ends
         return inputs
 
@@ -169,6 +171,12 @@ class Experiment:
         return np.reshape(
             [entrant.solver.coverage(flat), entrant.solver.bias(flat)], (2, *states.shape[:2], -1)
         )
+
+
+def _coarse(values: Array) -> Array:
+    """About four digits, so that a run can resume on a machine that rounds differently."""
+    mantissa, exponent = np.frexp(values)
+    return np.ldexp(np.round(mantissa, 4), exponent)
 
 
 def _capped(reasons: Counter[str], more: Counter[str]) -> Counter[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, closing
 from functools import cache
 from numbers import Integral
+from pickle import PicklingError
 from typing import Any, Literal
 
 from .._model.errors import InputError
@@ -62,6 +63,11 @@ def run_chunks(
                     checkpoint.add(chunk)
                 bar.update(number * total // count - bar.n)
                 yield chunk
+    except PicklingError as error:
+        raise InputError(
+            "a solver or function cannot be sent to worker processes, as it holds something like a lock or "
+            "an open file. Use n_jobs=1 or, if it is thread-safe, joblib.parallel_config(backend='threading')"
+        ) from error
     finally:
         if checkpoint:
             checkpoint.flush()

@@ -70,7 +70,7 @@ class WorstCase(Tabular):
             rows[MAX_LISTED_ELEMENTS:] = [["...", "..."]]
         verdict = f"This is below the nominal {nominal:g}."
         if not self.undercovers:
-            verdict = f"No coverage below the nominal {nominal:g} was confirmed. That is not a proof of any."
+            verdict = f"No coverage below the nominal {nominal:g} was confirmed, though some may exist."
         return Table(title, ["element", "value"], rows, [verdict, *study_notes(self.study)])
 
     def _confirmed(self, column: str) -> float:
