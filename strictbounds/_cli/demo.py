@@ -56,8 +56,8 @@ def run(arguments: argparse.Namespace) -> ExitCode:
         "average over such truths, but not at each one. The finite-sample methods are proved to cover at "
         "every state, and pay for it in length.",
     )
-    print(replace(study, notes=notes).summary())
     plots.save(_figure(study), path, arguments.overwrite, dpi=130)
+    print(replace(study, notes=notes).summary())
     print(f"Wrote {path}")
     return ExitCode.PARTIAL_FAILURE if study.columns()["failed"].any() else ExitCode.SUCCESS
 
