@@ -31,6 +31,7 @@ from .mixture import MixtureRegression as MixtureRegression
 from .studies import coverage_study as coverage_study
 from .studies._explain import holding_constraints as holding_constraints
 from .studies._explain import rank_elements as rank_elements
+from .studies._explanation import explain as explain
 from .studies._sweep import sweep_budget as sweep_budget
 from .studies._sweep import sweep_measurement as sweep_measurement
 from .studies._sweep import sweep_range as sweep_range

@@ -5,6 +5,7 @@ Each module has ``add_arguments(parser)`` and ``run(arguments) -> ExitCode``.
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -33,6 +34,8 @@ class ExitCode(IntEnum):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="strictbounds",

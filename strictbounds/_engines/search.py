@@ -71,9 +71,9 @@ class Search:
         self.prepared, self.choice = prepared, choice
         self.costs = np.ascontiguousarray(np.vstack([prepared.costs, -prepared.costs]))
 
-    def s2(self, data: ReducedData, limits: Limits | None = None) -> Array:
+    def s2(self, data: ReducedData) -> Array:
         """The least misfit of each draw."""
-        return self._run(self.prepared.program, self.costs[:0], data, Ball(0.0), limits, False).s2
+        return self._run(self.prepared.program, self.costs[:0], data, Ball(0.0), None, False).s2
 
     def ends(self, data: ReducedData, ball: Ball, limits: Limits | None = None, keep: bool = False) -> Ends:
         """The least and greatest h'x over the allowed states within the ball."""

@@ -24,7 +24,7 @@ class CutMap:
 
 @dataclass(frozen=True, eq=False)
 class Variables:
-    """x = origin + basis·s, where lower <= (s, rows·s) <= upper. K and H act on s, and K's columns are <= 1."""
+    """x = origin + basis·s, where lower <= (s, rows·s) <= upper. K, of columns <= 1, and H act on s."""
 
     K: Array
     H: Array

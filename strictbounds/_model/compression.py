@@ -9,7 +9,8 @@ from scipy.linalg import lapack, qr
 from .arrays import EPSILON, Array, Indices, Mask
 from .covariance import Covariance
 
-CHUNK_ENTRIES = 1 << 16  # a chunk of y stays in the processor's cache
+CHUNK_ENTRIES = 1 << 18  # a chunk of y stays in the processor's cache
+BLOCK = 64  # LAPACK's largest block size
 CANCELLATION_LIMIT = 1e5  # ‖y‖² − ‖Q'y‖² may lose at most five digits
 
 
@@ -46,9 +47,9 @@ class Compression:
         self._noise, self._offset = noise, offset
         self._channels, self._size = len(K), min(K.shape)
         white = np.asfortranarray(noise.whiten(K.T).T)
-        reflectors, self._blocks, _ = lapack.dgeqrt(min(self._size, 32), white, overwrite_a=True)
-        self._reflectors = reflectors[:, : self._size]
-        triangle = np.triu(reflectors[: self._size])
+        reflectors, self._factors, *_ = lapack.dgeqrf(white, BLOCK * K.shape[1], overwrite_a=True)
+        self._reflectors, triangle = reflectors[:, : self._size], np.triu(reflectors[: self._size])
+        np.fill_diagonal(self._reflectors, 1.0)  # LAPACK would swap this in and out, which threads would see
         norms = column_norms(triangle)
         self.rounding = 8 * EPSILON * np.sqrt(K.size + 64)  # the error in a unit column
         unit = triangle / np.where(norms > 0, norms, 1.0)
@@ -91,10 +92,13 @@ class Compression:
     def _reflect(self, rows: Array, transpose: str) -> Array:
         if not len(rows):
             return rows
-        return lapack.dgemqrt(self._reflectors, self._blocks, rows.T, trans=transpose, overwrite_c=True)[0].T
+        space = (
+            len(rows) if len(rows) < 4 else BLOCK * (len(rows) + 2 * BLOCK)
+        )  # few rows go faster unblocked
+        return lapack.dormqr("L", transpose, self._reflectors, self._factors, rows.T, space, True)[0].T
 
     def _exactly(self, y: Array) -> tuple[Array, Array]:
-        turned = self._reflect(self._noise.whiten(y - self._offset), "T")
+        turned = self._reflect(self._noise.whiten(y - self._offset, True), "T")
         turned[:, : self._size] = turned[:, : self._size] @ self._rotation
         return turned[:, : self.rank].copy(), column_norms(turned[:, self.rank :].T) ** 2
 
@@ -104,9 +108,10 @@ class Compression:
         centre = self._offset + self._noise.colour(self.Q @ first[0])
         coordinates, outside = np.empty((len(y), self.rank)), np.empty(len(y))
         step = max(CHUNK_ENTRIES // self._channels, 16 if self._noise.root is None else 256)
+        scratch = np.empty_like(y[:step], order="C")
         for start in range(0, len(y), step):
             rows = slice(start, start + step)
-            white = self._noise.whiten(y[rows] - centre)
+            white = self._noise.whiten(np.subtract(y[rows], centre, out=scratch[: len(y) - start]), True)
             inside, total = white @ self.Q, np.vecdot(white, white)
             coordinates[rows], outside[rows] = (
                 inside + first,

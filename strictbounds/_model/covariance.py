@@ -52,9 +52,9 @@ class Covariance:
             )
         return cls(std, frozen(root))
 
-    def whiten(self, values: Array) -> Array:
+    def whiten(self, values: Array, overwrite: bool = False) -> Array:
         """S⁻¹v: noise of this covariance becomes standard normal."""
-        scaled = values / self.std
+        scaled = np.multiply(values, 1 / self.std, out=values if overwrite else None)
         if self.root is None:
             return scaled
         return solve_triangular(self.root, scaled.T, lower=True, check_finite=False).T

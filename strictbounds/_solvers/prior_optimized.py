@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._engines.search import Ball, Ends, Limits, search_for
+from .._engines.search import Ball, Ends, Limits
 from .._engines.session import EngineChoice
 from .._model.arrays import Array, as_vector
 from .._model.compression import ReducedData
@@ -140,7 +140,7 @@ class PriorOptimized(ConstrainedSolver):
         return Intervals(
             lower,
             upper,
-            partial(search_for(self.model, self._choice).s2, data),
+            partial(self.uncut_s2, data),
             empty={CONTRADICTION: ranges.contradictory},
             failed=missing,
             fallbacks=design.ends.fallbacks + ranges.fallbacks,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,8 +88,7 @@ class SideInformation(Solver):
         table = as_side_table(side, self.items, len(data.outside))
         if checked.ndim == 1:
             require_finite(table[0], "side", allow_infinite=True)
-        found = self._intervals(data, table)
-        found = replace(found, s2=found.s2() if callable(found.s2) else found.s2)
+        found = replace(self._intervals(data, table), s2=self._base.uncut_s2(data))
         return self._checked(self._result(found, checked.shape[:-1]))
 
     def solve_reduced(self, data: ReducedData, side: Any = None) -> IntervalResult:
@@ -121,7 +121,9 @@ class SideInformation(Solver):
         first, reach = last - ~self._cuts.rigid, self._reach(self.budgets)
         low, high = table[:, first] - reach, table[:, last] + reach
         unusable = (low == np.inf) | (high == -np.inf)
-        return self._base._intervals(data, (np.where(unusable, np.nan, low), high))
+        found = self._base._intervals(data, (np.where(unusable, np.nan, low), high))
+        # A side range may miss without the model being wrong, so the fit is judged without it.
+        return replace(found, s2=partial(self._base.uncut_s2, data))
 
     def _reach(self, budgets: Array) -> Array:
         """z·std for each measurement, and zero for the other items."""

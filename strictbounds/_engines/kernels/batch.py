@@ -8,8 +8,8 @@ import math
 
 from ..._model.arrays import Array
 from .candidates import Candidates
-from .descent import UNBOUNDED, descend
-from .jit import entry_point, kernel
+from .descent import GAVE_UP, UNBOUNDED, descend
+from .jit import entry_point
 from .tableau import Tableau, unreached_norm
 from .transfer import copy_tableau, record, record_ray, set_bounds, set_cost, set_data
 from .walk import walk
@@ -49,30 +49,15 @@ def solve_batch(
             if len(lower) > 1:
                 set_bounds(t, lower[draw], upper[draw], feasible[draw])
             set_data(t, anchor, y[draw])
-            _solve_one(t, K, y[draw], radius2[draw], limits, out, furthest, c * len(y) + draw)
-
-
-@kernel
-def _solve_one(
-    t: Tableau,
-    K: Array,
-    y: Array,
-    radius2: float,
-    limits: Array,
-    out: Candidates,
-    furthest: Candidates,
-    row: int,
-) -> None:
-    weight = descend(t, radius2)
-    if weight == UNBOUNDED:
-        record_ray(t, out, row)
-        if len(limits):
-            record_ray(t, furthest, row)
-    if weight < 0.0:
-        return
-    record(t, out, row, K, y, weight, radius2)
-    if len(limits):
-        if weight < math.inf and radius2 < limits[-1]:
-            weight = walk(t, weight, limits, out, row, K, y)
-        if weight > 0.0:
-            record(t, furthest, row, K, y, weight, max(radius2, limits[-1]))
+            row = c * len(y) + draw
+            weight = descend(t, radius2[draw])
+            if weight == UNBOUNDED:
+                record_ray(t, out, row)
+                record_ray(t, furthest, row)
+            elif weight != GAVE_UP:
+                record(t, out, row, K, y[draw], weight, radius2[draw])
+            if len(limits) and weight > 0.0:
+                if weight < math.inf and radius2[draw] < limits[-1]:
+                    weight = walk(t, weight, limits, out, row, K, y[draw])
+                if weight != GAVE_UP:
+                    record(t, furthest, row, K, y[draw], weight, max(radius2[draw], limits[-1]))

@@ -6,8 +6,8 @@ point of that radius, from whatever active set it is given, without visiting the
 
 import math
 
-from .jit import kernel
-from .steps import GRADIENT_NOISE, can_move, first_block, move, solve_cost, solve_pull, solve_step, weight_for
+from .jit import inlined, kernel
+from .steps import GRADIENT_NOISE, current_u2, first_block, move, solve_pull, solve_step, weight_for
 from .tableau import CANCELLED, Tableau, hold, release, unreached_norm
 from .vectors import clear
 
@@ -33,7 +33,7 @@ def descend(t: Tableau, radius2: float) -> float:
     entered = barred = -1
     for iteration in range(limit):
         careful = iteration > limit // 2
-        u2, spare = solve_cost(t), radius2 - unreached_norm(t, q) ** 2
+        u2, spare = current_u2(t), radius2 - unreached_norm(t, q) ** 2
         weight = 0.0 if refitting or spare < 0.0 else weight_for(spare, u2)
         blocker, length = _approach(t, weight if u2 > 0.0 else 0.0, careful)
         if length > 0.0:
@@ -58,7 +58,7 @@ def descend(t: Tableau, radius2: float) -> float:
     return GAVE_UP
 
 
-@kernel
+@inlined
 def _approach(t: Tableau, weight: float, careful: bool) -> tuple[int, float]:
     """Move toward the face's minimiser for λ = `weight`, as far as the constraints allow."""
     q, k = len(t.slope), t.order[-1]
@@ -73,22 +73,24 @@ def _approach(t: Tableau, weight: float, careful: bool) -> tuple[int, float]:
     return blocker, length
 
 
-@kernel
+@inlined
 def _most_wanted(t: Tableau, weight: float, misfit: float, barred: int, by_label: bool) -> tuple[int, float]:
     """The held coordinate whose release helps most, and its direction; −1 at the optimum."""
     solve_pull(t)
     on_cost, on_misfit = (1.0, 0.0) if weight == math.inf else (weight, 1.0)
     noise = GRADIENT_NOISE * on_misfit * math.sqrt(max(misfit, 1.0))
-    best, best_descent = -1, 0.0
-    for j in range(len(t.slope)):
+    gains, cost = t.work, t.T[-1]
+    for j in range(len(t.slope)):  # no branches, so that it vectorises
         descent = on_misfit * t.pull[j] - on_cost * t.slope[j]
-        if abs(descent) <= noise + GRADIENT_NOISE * on_cost * abs(t.T[-1, j]):
-            continue
-        if j == barred or not can_move(t, j, descent):
-            continue
-        if best < 0 or (t.label[j] < t.label[best] if by_label else abs(descent) > abs(best_descent)):
-            best, best_descent = j, descent
-    return best, math.copysign(1.0, best_descent)
+        usable = max(descent * (t.value[j] < t.upper[j]), -descent * (t.value[j] > t.lower[j]))
+        gains[j] = usable - noise - GRADIENT_NOISE * on_cost * abs(cost[j])
+    if barred >= 0:
+        gains[barred] = 0.0
+    best, best_gain = -1, 0.0
+    for j in range(len(t.slope)):
+        if gains[j] > best_gain and not (by_label and best >= 0 and t.label[j] > t.label[best]):
+            best, best_gain = j, 0.0 if by_label else gains[j]
+    return best, math.copysign(1.0, on_misfit * t.pull[best] - on_cost * t.slope[best])
 
 
 @kernel

@@ -23,11 +23,18 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, forceinline: bool = False) -> Function:
     """Compile a function that only other kernels call."""
     if not COMPILED:
         return function
-    return _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return _njit(
+        function, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=forceinline, **_OPTIONS
+    )
+
+
+def inlined(function: Function) -> Function:
+    """As `kernel`, for a short function in a hot loop, where the call would cost as much as the work."""
+    return kernel(function, forceinline=True)
 
 
 def entry_point(function: Function) -> Function:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.arrays import Array, Indices
-from .jit import kernel
-from .vectors import add_multiple, clear
+from .jit import inlined, kernel
+from .vectors import add_multiple, combine_rows
 
 DEPENDENT = 1e-12  # a unit column this near the span of the free ones lies in it
 CANCELLED = 1e-11  # a sum this small beside its terms is zero
@@ -28,7 +28,7 @@ class Tableau(NamedTuple):
     upper: Array
     label: Indices  # (q + g,): which variable or row each slot holds
     order: Indices  # (q + 1,): the free coordinates in triangular order; the last entry is their number
-    u: Array  # (m + 1,): R⁻ᵀ(cost of the free coordinates)
+    u: Array  # (m + 2,): R⁻ᵀ(cost of the free coordinates); last, the peak of ‖u‖², or inf if u is stale
     slope: Array  # (q,): cost − W'u
     pull: Array  # (q,): W'(the part of the residual that the free columns cannot reach)
     step: Array  # (q + g,): the direction of the next move
@@ -40,13 +40,13 @@ def new_tableau(m: int, q: int, g: int, keep_rotation: bool) -> Tableau:
     width = q + 1 + m * keep_rotation
     slots, columns = np.zeros((4, q + g)), np.zeros((2, q))
     W, T, order = np.zeros((m + 1, width)), np.zeros((g + 1, q)), np.zeros(q + 1, np.intp)
-    label, u, work = np.arange(q + g), np.zeros(m + 1), np.zeros(width)
+    label, u, work = np.arange(q + g), np.zeros(m + 2), np.zeros(width)
     return Tableau(
         W, T, slots[0], slots[1], slots[2], label, order, u, columns[0], columns[1], slots[3], work
     )
 
 
-@kernel
+@inlined
 def unreached_norm(t: Tableau, column: int) -> float:
     """The distance of a column of W from the span of the free columns."""
     total = 0.0
@@ -55,7 +55,7 @@ def unreached_norm(t: Tableau, column: int) -> float:
     return math.sqrt(total)
 
 
-@kernel
+@inlined
 def release(t: Tableau, j: int) -> bool:
     """Free coordinate j, by one reflection. Returns False if its column depends on the free ones."""
     W, k, m = t.W, t.order[-1], len(t.W) - 1
@@ -66,16 +66,19 @@ def release(t: Tableau, j: int) -> bool:
     if diagonal != 0.0:
         W[k, j] -= diagonal
         factor = 1.0 / (diagonal * W[k, j])
-        clear(t.work)
-        for i in range(k, m):
-            if W[i, j] != 0.0:
-                add_multiple(t.work, W[i, j], W[i])
+        combine_rows(t.work, W, j, k, m)
         for i in range(k, m):
             if W[i, j] != 0.0:
                 add_multiple(W[i], factor * W[i, j], t.work)
     for i in range(k, m):
         W[i, j] = 0.0
     W[k, j] = diagonal
+    if diagonal != 0.0:
+        t.u[k] = t.slope[j] / diagonal
+        add_multiple(t.slope, -t.u[k], W[k])
+        t.slope[j] = 0.0
+    else:
+        t.u[-1] = math.inf
     return diagonal != 0.0
 
 
@@ -97,11 +100,12 @@ def hold(t: Tableau, slot: int) -> None:
         t.order[i] = t.order[i + 1]
     t.order[-1] = k - 1
     for i in range(first_disturbed, k - 1):
-        _rotate(t.W, i, t.order[i])
+        _rotate(t.W, t.u, i, t.order[i])
+    add_multiple(t.slope, t.u[k - 1], t.W[k - 1])
 
 
-@kernel
-def _rotate(W: Array, i: int, column: int) -> None:
+@inlined
+def _rotate(W: Array, u: Array, i: int, column: int) -> None:
     """Rotate rows i and i + 1 so that the lower one is zero in `column`."""
     top, bottom = W[i], W[i + 1]
     a, b = top[column], bottom[column]
@@ -109,6 +113,7 @@ def _rotate(W: Array, i: int, column: int) -> None:
         return
     scale = 1.0 / math.sqrt(a * a + b * b)
     cos, sin = a * scale, b * scale
+    u[i], u[i + 1] = cos * u[i] + sin * u[i + 1], cos * u[i + 1] - sin * u[i]
     for j in range(len(top)):
         a, b = top[j], bottom[j]
         top[j] = cos * a + sin * b
@@ -122,7 +127,7 @@ def _trade_slots(t: Tableau, slot: int, position: int) -> None:
     q, j = len(t.slope), t.order[position]
     # With column j turned into the first row, the change of coordinates touches that row alone.
     for i in range(position - 1, -1, -1):
-        _rotate(t.W, i, j)
+        _rotate(t.W, t.u, i, j)
     pivot_row = t.T[slot - q]
     pivot = pivot_row[j]
     for column in range(q):
@@ -135,6 +140,7 @@ def _trade_slots(t: Tableau, slot: int, position: int) -> None:
     for table in (t.value, t.lower, t.upper):
         table[j], table[slot] = table[slot], table[j]
     t.label[j], t.label[slot] = t.label[slot], t.label[j]
+    t.u[-1] = math.inf
 
 
 @kernel

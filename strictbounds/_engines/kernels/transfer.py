@@ -21,6 +21,8 @@ def copy_tableau(target: Tableau, source: Tableau) -> None:
     assign(target.upper, source.upper)
     assign(target.label, source.label)
     assign(target.order, source.order)
+    assign(target.u, source.u)
+    assign(target.slope, source.slope)
 
 
 @kernel
@@ -38,6 +40,7 @@ def set_cost(t: Tableau, cost: Array) -> None:
     for j in range(q):
         if abs(row[j]) < CANCELLED * size[j]:
             row[j] = 0.0
+    t.u[-1] = math.inf
 
 
 @kernel

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ..._model.arrays import Array
-from .jit import kernel
+from .jit import inlined, kernel
 
 
-@kernel
+@inlined
 def dot(a: Array, b: Array) -> float:
     """a'b, over the length of `a`."""
     total = 0.0
@@ -24,11 +24,25 @@ def absolute_dot(a: Array, b: Array) -> float:
     return total
 
 
-@kernel
+@inlined
 def add_multiple(target: Array, factor: float, source: Array) -> None:
     """target += factor · source, over the length of `target`."""
     for i in range(len(target)):
         target[i] += factor * source[i]
+
+
+@kernel
+def combine_rows(target: Array, matrix: Array, column: int, first: int, stop: int) -> None:
+    """target = Σ matrix[i, column] · matrix[i] over first <= i < stop. Four rows a pass save most stores."""
+    clear(target)
+    whole = stop - (stop - first) % 4
+    for i in range(first, whole, 4):
+        a, b, c, d = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        fa, fb, fc, fd = a[column], b[column], c[column], d[column]
+        for j in range(len(target)):
+            target[j] += fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
+    for i in range(whole, stop):
+        add_multiple(target, matrix[i, column], matrix[i])
 
 
 @kernel
@@ -38,7 +52,7 @@ def assign(target: Any, source: Any) -> None:
         target[i] = source[i]
 
 
-@kernel
+@inlined
 def clear(target: Array) -> None:
     """target = 0."""
     for i in range(len(target)):

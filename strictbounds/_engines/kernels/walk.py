@@ -6,7 +6,7 @@ from ..._model.arrays import Array
 from .candidates import Candidates
 from .descent import GAVE_UP, iteration_limit
 from .jit import kernel
-from .steps import GRADIENT_NOISE, can_move, first_block, move, solve_cost, solve_pull, solve_step, weight_for
+from .steps import GRADIENT_NOISE, current_u2, first_block, move, solve_pull, solve_step, weight_for
 from .tableau import DEPENDENT, Tableau, hold, release, unreached_norm
 from .transfer import record
 from .vectors import clear
@@ -23,7 +23,7 @@ def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int, K:
     """
     q, m, limit = len(t.slope), len(t.W) - 1, iteration_limit(t)
     for iteration in range(limit):
-        k, u2, tail2 = t.order[-1], solve_cost(t), unreached_norm(t, q) ** 2
+        k, u2, tail2 = t.order[-1], current_u2(t), unreached_norm(t, q) ** 2
         solve_pull(t)
         entering, to_entry = _next_entry(t, weight, math.sqrt(u2))
         clear(t.step)
@@ -58,9 +58,10 @@ def _next_entry(t: Tableau, weight: float, u_norm: float) -> tuple[int, float]:
     """The held coordinate whose multiplier first reaches zero as λ grows, and the growth until then."""
     entering, growth = -1, math.inf
     for j in range(len(t.slope)):
-        if t.lower[j] < t.value[j] < t.upper[j]:
-            until = 0.0  # held by no bound, so part of the face; free columns fail the test below
-        elif abs(t.slope[j]) > GRADIENT_NOISE * (u_norm + abs(t.T[-1, j])) and can_move(t, j, -t.slope[j]):
+        can_rise, can_fall = t.value[j] < t.upper[j], t.value[j] > t.lower[j]
+        if can_rise and can_fall:
+            until = 0.0  # held by no bound, so part of the face, unless it is free already
+        elif max(-t.slope[j] * can_rise, t.slope[j] * can_fall) > GRADIENT_NOISE * (u_norm + abs(t.T[-1, j])):
             until = max(t.pull[j] / t.slope[j] - weight, 0.0)
         else:
             continue

@@ -1,0 +1,116 @@
+"""All the explanations of one interval, together."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._model.arrays import Array
+from .._model.errors import InputError
+from .._model.linear_model import LinearModel
+from .._model.results import IntervalResult
+from .._model.table import Table, format_number
+from .._solvers.default import interval
+from .._solvers.planning import best_fitting_state, planning_state, pratt_bound, single_functional
+from .._solvers.strict_bounds import OneAtATime
+from ._explain import ElementRanking, HoldingConstraints, holding_constraints, length_heading, rank_elements
+from ._sweep import Sweep, sweep_measurement, sweep_range
+
+SWEPT_SHARES = np.array([0.003, 0.01, 0.03, 0.1, 0.3, 1.0])  # of how far the data let the element move
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """What `explain` found. It prints as a series of tables."""
+
+    result: IntervalResult | None
+    bound: float
+    ranking: ElementRanking
+    holding: HoldingConstraints
+    ranges: Sweep
+    measurements: Sweep
+    where: str
+
+    def tables(self) -> list[Table]:
+        """The interval, the room for improvement, the ranking, the constraints and the two sweeps."""
+        length = self.ranking.baseline
+        rows = [["prior-optimized for this state", format_number(length, 4)]]
+        rows += [["Pratt's bound for any method", format_number(self.bound, 4)]]
+        notes = []
+        if 0 < length < np.inf:
+            notes = [f"No valid interval can be more than {1 - self.bound / length:.0%} shorter here."]
+        room = Table(
+            f"Expected length if the truth is {self.where}",
+            ["", length_heading(self.ranking.model)],
+            rows,
+            notes,
+        )
+        first = [] if self.result is None else [self.result.table()]
+        return [
+            *first,
+            room,
+            *(part.table() for part in (self.ranking, self.holding, self.ranges, self.measurements)),
+        ]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(str, self.tables()))
+
+    def _repr_html_(self) -> str:
+        return "".join(table._repr_html_() for table in self.tables())
+
+
+def explain(
+    model: LinearModel,
+    y: Any = None,
+    alpha: float = 0.05,
+    reference: Any = None,
+    *,
+    functional: Any = None,
+    sweep: Any = None,
+    values: Any = None,
+) -> Explanation:
+    """Explain the default interval's length, and show what would shorten it.
+
+    Parameters
+    ----------
+    model : LinearModel
+    y : (n,) array, optional
+        Of a batch, the first row is used.
+    alpha : float
+    reference : (p,) array, optional
+        The state at which lengths are planned. Without one, it is the state that best fits `y`.
+    functional : int or str, optional
+    sweep : int or str, optional
+        The element whose bound and side measurement are swept. By default, the top-ranked one.
+    values : array, optional
+        The half-widths and standard deviations. By default, fractions of how far the element can move.
+    """
+    model = single_functional(model, functional)
+    data = None if y is None else model.as_data(np.atleast_2d(model.as_data(y))[0])
+    if reference is not None:
+        state, where = planning_state(model, reference), "the reference state"
+    elif data is not None:
+        state, where = best_fitting_state(model, data), "the state that best fits y"
+    else:
+        raise InputError("an explanation needs y or a reference state (a file's prior_mean)")
+    ranking = rank_elements(model, state, alpha)
+    element = int(ranking.indices[0]) if sweep is None else sweep
+    spreads = _spreads(model, state, element, alpha) if values is None else values
+    return Explanation(
+        None if data is None else interval(model, data, alpha, reference),
+        float(pratt_bound(model, state, alpha)),
+        ranking,
+        holding_constraints(model, data if reference is None else None, alpha, reference=reference),
+        sweep_range(model, state, element, spreads, alpha),
+        sweep_measurement(model, state, element, spreads, alpha),
+        where,
+    )
+
+
+def _spreads(model: LinearModel, state: Array, element: Any, alpha: float) -> Array:
+    """Round numbers up to about the half-length of the element's own interval."""
+    weights = model.states.weights(element, "sweep")
+    reach = OneAtATime(model.replace(h=weights), alpha).solve(model.predict(state)).length / 2
+    if not 0 < reach < np.inf:
+        reach = abs(weights @ state) or 1.0
+    return np.array([float(f"{value:.1g}") for value in SWEPT_SHARES * reach])
