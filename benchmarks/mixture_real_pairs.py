@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from strictbounds.studies._validation import leave_one_site_out, validate
+from strictbounds.studies import leave_one_site_out, validate
 
 
 def main(path):

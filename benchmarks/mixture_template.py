@@ -8,8 +8,7 @@ import numpy as np
 
 import strictbounds as sb
 from strictbounds._model.table import Table
-from strictbounds.studies._pipeline import mixture_pipeline
-from strictbounds.studies._pipeline_system import ObservingSystem
+from strictbounds.studies import ObservingSystem, mixture_pipeline
 
 
 def main(draws=5_000):

@@ -7,8 +7,8 @@ from _mixture_setting import moved, parser, publish, synthetic_discrepancy
 
 import strictbounds as sb
 from strictbounds._model.table import Table
-from strictbounds.plots._mixture import head_to_head
-from strictbounds.studies._pipeline_system import ObservingSystem
+from strictbounds.plots import head_to_head
+from strictbounds.studies import ObservingSystem
 
 INSTRUMENT = sb.datasets.OCO2Instrument()
 PRIOR = INSTRUMENT.prior_mean, INSTRUMENT.prior_cov
@@ -16,6 +16,7 @@ AEROSOLS = [
     sb.Measurement(f"{kind}_log_aod", std=0.05, alpha=0.002) for kind in ("dust", "water", "sulphate")
 ]
 ANOTHER_SEASON = {"co2_*": 4.0, "co2_19": 12.0, "co2_20": 16.0, "surface_pressure": -500.0, "*_log_aod": 1.0}
+RELINEARISED_DRAWS = 100
 OPERATIONAL, MIXTURE = "optimal estimation", "mixture"
 STRICT = {
     "version 1": sb.Simultaneous,
@@ -60,6 +61,8 @@ class Relinearised:
 
     def solve(self, y, **side):
         if (key := y.tobytes()) not in self.retrievals:
+            if len(self.retrievals) > RELINEARISED_DRAWS:  # the oldest is from an earlier chunk
+                del self.retrievals[next(iter(self.retrievals))]
             found = self.retrieve(y)
             self.retrievals[key] = found, INSTRUMENT.linearise(found.state)
         found, tangent = self.retrievals[key]
@@ -108,7 +111,7 @@ def scenarios(scale, jobs):
         iterated,
         INSTRUMENT,
         season,
-        draws // 20,
+        RELINEARISED_DRAWS // scale,
     )
     yield (
         "Small discrepancy, ignored",

@@ -10,10 +10,8 @@ import numpy as np
 from _mixture_setting import moved, parser, publish, synthetic_discrepancy
 
 import strictbounds as sb
-from strictbounds.plots._mixture import centrality, coverage_by_site, validation_bias
-from strictbounds.studies._pipeline import mixture_pipeline
-from strictbounds.studies._pipeline_system import ObservingSystem
-from strictbounds.studies._validation import validate
+from strictbounds.plots import centrality, coverage_by_site, validation_bias
+from strictbounds.studies import ObservingSystem, mixture_pipeline, validate
 
 SITES = {
     "plain": {},

@@ -6,7 +6,7 @@ import numpy as np
 from _mixture_setting import parser, publish
 
 import strictbounds as sb
-from strictbounds.plots._mixture import conditional_density, mixture_components
+from strictbounds.plots import conditional_density, mixture_components
 
 RETRIEVALS = (13.76, 22.41)
 

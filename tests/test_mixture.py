@@ -237,6 +237,6 @@ def test_version_1_files_open():
     given = strata.condition([400, 400, 400], ["south", "east", "north"])
     assert given.status.tolist() == ["ok", "no model", "ok"]
     assert given.mean == pytest.approx([400.94, np.nan, 399.06], abs=0.1, nan_ok=True)
-    assert "1 no model" in str(given)
+    assert "1 no model. No fit for strata such as ['east']" in given.summary()
     with pytest.raises(sb.InputError, match="StratifiedRegression"):
         MixtureRegression.load(DATA / "mixture_strata_v1.npz")

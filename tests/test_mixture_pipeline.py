@@ -6,8 +6,7 @@ from scipy.optimize import least_squares
 
 import strictbounds as sb
 from strictbounds.mixture import Discrepancy, IteratedRetrieval, MixtureInterval
-from strictbounds.studies._pipeline import mixture_pipeline
-from strictbounds.studies._pipeline_system import ObservingSystem
+from strictbounds.studies import ObservingSystem, mixture_pipeline
 
 K = np.random.default_rng(0).normal(size=(8, 2))
 MODEL = sb.LinearModel(K, [1.0, 1.0], noise_std=0.3)

@@ -4,8 +4,7 @@ import pytest
 from scipy import stats
 
 import strictbounds as sb
-from strictbounds.plots import _mixture as figures
-from strictbounds.studies._validation import leave_one_site_out, validate
+from strictbounds.studies import leave_one_site_out, validate
 
 
 def test_metrics_and_table():
@@ -77,12 +76,12 @@ def test_figures_keep_names_as_text(tmp_path):
     model = sb.LinearModel([[1.0]], [1.0], noise_std=1)
     study = sb.coverage_study(model, {"$^$": sb.OptimalEstimation(model, [0], [[1]])}, [[0], [1]], draws=20)
     figure, axes = sb.plots.panels(1, 6, size=(3, 3))
-    figures.mixture_components(fit, axes[0], truth=w, retrieved=u)
-    line = figures.conditional_density(fit.condition([1.0]), axes[1]).lines[0]
+    sb.plots.mixture_components(fit, axes[0], truth=w, retrieved=u)
+    line = sb.plots.conditional_density(fit.condition([1.0]), axes[1]).lines[0]
     assert line.get_ydata() == pytest.approx(stats.norm(0.5, np.sqrt(0.75)).pdf(line.get_xdata()))
     for draw, ax in zip(
-        (figures.coverage_by_site, figures.centrality, figures.validation_bias), axes[2:5], strict=True
+        (sb.plots.coverage_by_site, sb.plots.centrality, sb.plots.validation_bias), axes[2:5], strict=True
     ):
         assert draw(found, ax).get_legend().texts[0].get_text() == "_$^$"
-    figures.head_to_head(study, study, axes[5])
+    sb.plots.head_to_head(study, study, axes[5])
     sb.plots.save(figure, tmp_path / "all.png", dpi=30)

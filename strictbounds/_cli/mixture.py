@@ -1,6 +1,7 @@
 """``strictbounds mixture fit`` and ``strictbounds mixture apply``."""
 
 import argparse
+import io
 import sys
 from typing import Any
 
@@ -79,6 +80,8 @@ def _apply(arguments: argparse.Namespace, reading: dict[str, Any]) -> ExitCode:
     if arguments.output:
         write_table(arguments.output, header, rows, arguments.overwrite)
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a table is UTF-8 in any locale
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
         write_rows(sys.stdout, header, rows)
     print(given.summary(), "The intervals are model-based, not guaranteed.", file=sys.stderr)
     return ExitCode.PARTIAL_FAILURE if np.isnan(given.mean).any() else ExitCode.SUCCESS

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -122,7 +123,7 @@ def _with_decimal_points(table: CsvTable) -> Iterable[Sequence[Any]]:
 
 
 def _labels(table: CsvTable, columns: Sequence[str], required: bool = False) -> Any:
-    cells = [[*map(unguarded, table.texts(column))] for column in columns]
+    cells = [[normalize("NFC", unguarded(cell)) for cell in table.texts(column)] for column in columns]
     for column, texts in zip(columns, cells, strict=True):
         if required and "" in texts:
             raise InputError(f"{table.path}, line {table.lines[texts.index('')]}: {column!r} is empty")

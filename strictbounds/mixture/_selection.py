@@ -19,7 +19,7 @@ PATIENCE = 3  # the search ends after this many sizes in a row without a better 
 STARTS = 3
 ROUGH, FINE = 1e-3, 2e-5  # EM stops when the log-likelihood of a sample gains less than this
 CONTENDER = 0.1  # a rough fit is refined if its BIC is within this much a sample of the best so far
-SEARCH_ROWS = 2_000  # starts are compared on this many rows, or more for a large mixture
+ROUGH_ROWS = 2_000  # rough fits use this many, refined ones five times as many, and the winner all
 FLOOR = 1e-10  # added to whitened variances; a component that sinks to it has collapsed
 USABLE, COLLAPSED, NOT_CONVERGED = "ok", "collapsed", "not converged"
 DECISIVE = 10.0  # a difference in BIC that is not chance
@@ -124,7 +124,8 @@ class Search:
         # The arrays are thin, so threads only get in each other's way.
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # `converged_` is read instead
-            tried = list(self._grow(shuffled, log_volume, independent, seed))
+            fits = self._grow(shuffled, log_volume, independent, seed)
+            tried = list({(pair[0].components, pair[0].family): pair for pair in fits}.values())
         if not (usable := [pair for pair in tried if pair[0].outcome == USABLE]):
             outcomes = " or ".join(sorted({candidate.outcome for candidate, _ in tried}))
             cause = f"every candidate ended as {outcomes}" if tried else "there are too few samples for them"
@@ -145,29 +146,31 @@ class Search:
         from sklearn.mixture import GaussianMixture
 
         def judged(fitted: Any) -> tuple[Candidate, Parameters]:
-            parameters, widened = _repaired(fitted, independent)
+            (parameters, widened), size = _repaired(fitted, independent), fitted.n_components
             # Rows of one group repeat each other, so the likelihood counts as that of `independent` rows.
             deviance = -2 * independent * (log_density(*parameters, white).mean() - log_volume)
             bic = float(deviance + _parameter_count(fitted) * math.log(independent))
             outcome = COLLAPSED if widened == size else USABLE if fitted.converged_ else NOT_CONVERGED
-            return Candidate(size, family, bic, outcome, widened), parameters
+            return Candidate(size, fitted.covariance_type, bic, outcome, widened), parameters
 
         settings = {"tol": ROUGH, "reg_covar": FLOOR, "max_iter": self.max_iterations, "warm_start": True}
-        best, width = Candidate(0, "", math.inf, COLLAPSED), white.shape[1]
+        best, leader, width = Candidate(0, "", math.inf, COLLAPSED), None, white.shape[1]
         for size in self.sizes or range(1, MAX_COMPONENTS + 1):
             if size * (width + 1) > independent or (not self.sizes and size > best.components + PATIENCE):
-                return
+                break
+            few = max(ROUGH_ROWS, 20 * size * width)
             for family in self.families[: 1 if size == 1 else None]:  # one Gaussian is the same in all
                 fitted = GaussianMixture(
                     size, covariance_type=family, n_init=STARTS, random_state=seed, **settings
                 )
-                fitted.fit(white[: max(SEARCH_ROWS, 20 * size * width)])
-                candidate, parameters = judged(fitted.fit(white))  # goes on from the best start
+                candidate, parameters = judged(fitted.fit(white[:few]))
                 if family == best.family or candidate.bic < best.bic + CONTENDER * independent:
-                    candidate, parameters = judged(fitted.set_params(tol=FINE).fit(white))
+                    candidate, parameters = judged(fitted.set_params(tol=FINE).fit(white[: 5 * few]))
                 if candidate.outcome == USABLE and candidate.bic < best.bic:
-                    best = candidate
+                    best, leader = candidate, fitted
                 yield candidate, parameters
+        if leader is not None and len(white) > 5 * ROUGH_ROWS:
+            yield judged(leader.fit(white))
 
 
 def log_density(weights: Array, means: Array, covariances: Array, points: Array) -> Any:

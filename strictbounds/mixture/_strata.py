@@ -138,6 +138,14 @@ class StratifiedDistributions(Distributions):
         """Exact quantiles, of shape ``np.shape(q) + shape``."""
         return self._gathered(lambda part, rows: part.quantile(q), np.shape(q))
 
+    def summary(self) -> str:
+        """How many retrievals have each status, and the first few strata that have no fit."""
+        unknown = np.unique(self.strata[self.status == NO_MODEL])[:5].tolist()
+        known = list(self.regression.fits)[:5]
+        return super().summary() + (
+            f" No fit for strata such as {unknown}; fitted: {known}." if unknown else ""
+        )
+
     def __getitem__(self, rows: Any) -> "StratifiedDistributions":
         """The distributions for a slice or a mask of the retrievals."""
         return replace(

@@ -8,5 +8,11 @@ from ._lengths import length_sweep as length_sweep
 from ._lengths import singular_values as singular_values
 from ._maps import bias_map as bias_map
 from ._maps import coverage_map as coverage_map
+from ._mixture import centrality as centrality
+from ._mixture import conditional_density as conditional_density
+from ._mixture import coverage_by_site as coverage_by_site
+from ._mixture import head_to_head as head_to_head
+from ._mixture import mixture_components as mixture_components
+from ._mixture import validation_bias as validation_bias
 from ._style import panels as panels
 from ._style import save as save

@@ -1,9 +1,16 @@
 from ._coverage import coverage_study as coverage_study
 from ._grid import GridStudy as GridStudy
 from ._grid import grid_study as grid_study
+from ._pipeline import mixture_pipeline as mixture_pipeline
+from ._pipeline_result import MixturePipeline as MixturePipeline
+from ._pipeline_system import ObservingSystem as ObservingSystem
+from ._pipeline_system import Simulation as Simulation
 from ._study import CoverageStudy as CoverageStudy
 from ._truths import correlated_truths as correlated_truths
 from ._truths import gaussian_truths as gaussian_truths
 from ._truths import plausible_truths as plausible_truths
+from ._validation import Validation as Validation
+from ._validation import leave_one_site_out as leave_one_site_out
+from ._validation import validate as validate
 from ._worst_case import WorstCase as WorstCase
 from ._worst_case import worst_case_search as worst_case_search
