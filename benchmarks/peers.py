@@ -46,12 +46,12 @@ class Peer:
         projected, costs = self.prepared.project(data), self.prepared.costs
         ends = np.empty((2, len(projected.y), len(costs)))
         for draw, y in enumerate(projected.y @ self.rotation):
-            limits = np.concatenate([self.b, [np.hypot(self._misfit(y), self.z)], y])
+            limits = np.concatenate([self.b, [np.hypot(self.least_misfit(y), self.z)], y])
             for k, cost in enumerate(costs):
                 ends[:, draw, k] = self.end.minimum(cost, limits), -self.end.minimum(-cost, limits)
         return ends + self.prepared.baseline(projected.absorbed)
 
-    def _misfit(self, y):
+    def least_misfit(self, y):
         if self.nonnegative:
             return nnls(self.signed_K, y, maxiter=100 * self.K.shape[1])[1]
         cost = np.append(np.zeros(self.K.shape[1]), 1.0)

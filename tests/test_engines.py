@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from scipy import stats
 
 import strictbounds as sb
-from strictbounds._engines import conic, path
+from strictbounds._engines import conic, dispatch
 
 pytestmark = pytest.mark.filterwarnings("ignore::strictbounds.ModelMisfitWarning")
 Z = stats.norm.ppf(0.975)
@@ -141,59 +141,60 @@ def ties():
     return model, model.simulate(np.ones(9), 3, rng=0)
 
 
-def spoil(monkeypatch, engine, method, damage):
-    honest = getattr(engine, method)
-
-    def spoiled(self, *arguments):
-        found = honest(self, *arguments)
-        damage(*(found if isinstance(found[0], tuple) else [found]))
-        return found
-
-    monkeypatch.setattr(engine, method, spoiled)
+def stop_short(x, w, point):
+    x *= 0.999
 
 
-def stop_short(found, furthest=None):
-    found.x[:] *= 0.999
+def wrong_dual(x, w, point):
+    w *= 1.001
 
 
-def wrong_dual(found, furthest=None):
-    found.w[:] *= 1.001
+def leave_the_set(x, w, point):
+    x -= 1e-3
 
 
-def leave_the_set(found, furthest=None):
-    found.x[:] -= 1e-3
-
-
-def false_ray(found, furthest=None):
-    found.radius2[:] = np.inf
+def false_ray(x, w, point):
+    point[-1] = np.inf
 
 
 @pytest.mark.parametrize("damage", [stop_short, wrong_dual, leave_the_set, false_ray])
-def test_a_wrong_end_goes_to_the_conic_engine_and_then_fails(monkeypatch, ties, damage):
+@pytest.mark.parametrize("of_fit", [False, True])
+def test_verification_refuses_a_damaged_point(monkeypatch, ties, damage, of_fit):
+    model, _ = ties
+    solver, y, honest = sb.OneAtATime(model, engine="conic"), [90.0, -30.0], conic._propose
+    assert solver.solve(y).status == "ok"
+
+    def damaged(program, problem, centre, cost, radius2, backend):
+        point = honest(program, problem, centre, cost, radius2, backend)
+        if of_fit == (radius2 < 0):
+            damage(point[:9], point[9:11], point)
+        return point
+
+    monkeypatch.setattr(conic, "_propose", damaged)
+    result = solver.solve(y)
+    assert result.status == "failed"
+    assert result.reasons == {0: "no engine could verify an end"}
+
+
+@pytest.mark.parametrize("lost", [slice(None), slice(1, 2)], ids=["fit", "end"])
+def test_what_the_path_cannot_verify_goes_to_the_conic_engine(monkeypatch, ties, lost):
     model, y = ties
-    wanted = sb.OneAtATime(model).solve(y)
-    spoil(monkeypatch, path.PathRun, "ends", damage)
-    mended = sb.OneAtATime(model).solve(y)
-    assert mended.fallbacks > 0
+    wanted, conditional = (make(model).solve(y) for make in (sb.OneAtATime, sb.Conditional))
+    widest, honest = sb.Simultaneous(model).solve(y), dispatch.solve_path
+
+    def forgetful(program, batch, task, answers):
+        honest(program, batch, task, answers)
+        answers.values[lost, -1] = np.nan
+
+    monkeypatch.setattr(dispatch, "solve_path", forgetful)
+    mended = sb.OneAtATime(model).solve(y, certificates=True)
+    assert mended.fallbacks == len(range(3)[lost])
     assert_same_ends(ends(mended), ends(wanted), 1e-6)
-    spoil(monkeypatch, conic.ConicRun, "ends", damage)
-    assert (sb.OneAtATime(model).solve(y).status == "failed").all()
-
-
-def test_a_wrong_fit_is_caught(monkeypatch, ties):
-    model, y = ties
-    wanted = sb.OneAtATime(model).solve(-y)
-    spoil(monkeypatch, path.PathRun, "fit", lambda found: np.add(found.x, 0.01, out=found.x))
-    assert sb.OneAtATime(model).solve(-y).s2 == pytest.approx(wanted.s2, abs=1e-6)
-
-
-def test_an_unverified_walk_gives_a_wider_interval(monkeypatch, ties):
-    model, y = ties
-    wanted = sb.Conditional(model).solve(y)
-    spoil(monkeypatch, path.PathRun, "walk", lambda found, furthest: stop_short(furthest))
-    widened = sb.Conditional(model).solve(y)
-    assert (widened.lower <= wanted.lower + 1e-6).all()
-    assert (widened.upper > wanted.upper).all()
+    assert mended.upper_certificate.state @ model.h == pytest.approx(mended.upper)
+    if lost.start is None:  # a walk that is lost gives way to the widest interval that it could have found
+        assert sb.Conditional(model).solve(y).upper == pytest.approx(
+            [*conditional.upper[:2], widest.upper[2]]
+        )
 
 
 def test_a_bad_row_costs_only_itself(ties):

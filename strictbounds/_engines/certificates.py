@@ -15,8 +15,7 @@ def certificates(
     model: LinearModel, prepared: Prepared, y: Array, data: ReducedData, ends: Ends
 ) -> tuple[Certificate, Certificate]:
     """The lower and upper certificates, with arrays of shape (draws, k, ...)."""
-    assert ends.found is not None
-    compression, k = model.compression, len(model.H)
+    compression, k, found = model.compression, len(model.H), ends.found
     A, b = model.constraints.inequalities()
     beyond = compression.outside_part(y) + compression.expand(prepared.unexplained(data))
     absorbed = prepared.project(data).absorbed
@@ -25,12 +24,12 @@ def certificates(
     )
     for cost, signed_h in enumerate(np.vstack([model.H, -model.H])):
         rows = np.flatnonzero(np.isfinite(ends.values[cost]))
-        w, radius2 = ends.found.w[cost, rows], ends.found.radius2[cost, rows]
+        w, radius2 = found.w[cost, rows], found.radius2[cost, rows]
         # w is the residual over λ, in the directions that no state can fit as in the others.
         per_residual = np.linalg.norm(w, axis=1) / np.sqrt(np.where(radius2 > 0, radius2, 1.0))
         white = compression.expand(prepared.weights(w, cost % k)) + per_residual[:, None] * beyond[rows]
         weights[rows, cost] = model.noise.unwhiten_weights(white)
-        states[rows, cost] = prepared.states(ends.found.x[cost, rows], absorbed[rows], cost % k)
+        states[rows, cost] = prepared.states(found.x[cost, rows], absorbed[rows], cost % k)
         for row in rows:
             target, slack = weights[row, cost] @ model.K - signed_h, b - A @ states[row, cost]
             multipliers[row, cost] = _multipliers(A / prepared.scale, slack, target / prepared.scale)

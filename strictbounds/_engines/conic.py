@@ -10,8 +10,9 @@ import numpy as np
 
 from .._model.arrays import Array, Mask
 from .._model.errors import InputError
-from .kernels.candidates import Candidates, new_candidates
-from .program import Batch, Program
+from .kernels.points import FIT, NOTHING, RAY, Instance
+from .kernels.verify import verify
+from .program import Answers, Batch, Program, Task
 
 # Tighter than the defaults: a candidate has to pass verification, whatever status the backend gives it.
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -35,57 +36,58 @@ def require_installed(backend: str) -> None:
         raise InputError(f"the backend {backend!r} is not installed; run: pip install {backend}")
 
 
-class ConicRun:
-    """The conic engine on one batch."""
-
-    def __init__(self, program: Program, batch: Batch, backend: str, fit_backend: str) -> None:
-        self._program, self._batch = program, batch
-        self._backend, self._fit_backend = backend, fit_backend
-
-    def fit(self) -> Candidates:
-        """The least misfit for each draw."""
-        found, q = new_candidates(len(self._batch), *self._program.shape), self._program.shape[1]
-        for draw in range(len(self._batch)):
-            centre = self._batch[[draw]].feasible[0, :q]
+def solve_conic(
+    program: Program, batch: Batch, task: Task, answers: Answers, backend: str, fit_backend: str
+) -> None:
+    """Fill `answers`. A fit that is already there is used. For face limits, the widest one stands in."""
+    (values, centres, points), q = answers, program.shape[1]
+    no_cost, work = np.zeros(q), np.zeros(q)
+    for draw in range(len(batch)):
+        own = draw % len(batch.lower)
+        problem = Instance(
+            program.K, program.G, program.tied, batch.y[draw], batch.lower[own], batch.upper[own]
+        )
+        if np.isnan(values[0, draw]):
+            centres[draw] = batch.feasible[own, :q]
             for _ in range(2):  # the second pass starts at the first one's answer, and so gains digits
-                self._solve(found, draw, draw, centre, np.zeros(q), -1.0)
-                centre = found.x[draw].copy() if found.radius2[draw] < 0 else centre
-        return found
+                point = _propose(program, problem, centres[draw], no_cost, FIT, fit_backend)
+                centres[draw] = point[:q]
+                values[0, draw] = np.fmin(
+                    values[0, draw], verify(problem, no_cost, centres[draw], point, work)
+                )
+        radius2 = task.radius2(values[0])[draw]
+        if not radius2 >= values[0, draw]:
+            continue
+        for c, cost in enumerate(task.costs):
+            point = _propose(
+                program, problem, centres[draw], cost, task.face_limits.max(initial=radius2), backend
+            )
+            values[1 + c, draw] = verify(problem, cost, centres[draw], point, work)
+            if points.shape[1] == len(batch) or point[-1] == RAY:
+                points[c, draw % points.shape[1]] = point
 
-    def ends(self, costs: Array, radius2: Array, misfit: Array, centres: Array) -> Candidates:
-        """The least value of each cost for each draw, given each draw's fit."""
-        found = new_candidates(len(costs) * len(self._batch), *self._program.shape)
-        for row in range(len(found.x)):
-            cost, draw = divmod(row, len(self._batch))
-            self._solve(found, row, draw, centres[draw], costs[cost], radius2[draw])
-        return found
 
-    def _solve(
-        self, out: Candidates, row: int, draw: int, centre: Array, cost: Array, radius2: float
-    ) -> None:
-        """Solve for the step from `centre`, which keeps the numbers that the backend sees small."""
-        program, one, q = self._program, self._batch[[draw]], len(centre)
-        at_centre = np.concatenate([centre, program.G @ centre])
-        room = np.concatenate([at_centre - one.lower[0], one.upper[0] - at_centre])
-        residual, size = one.y[0] - program.K @ centre, np.abs(cost).max() or 1.0
-        backend = self._fit_backend if radius2 < 0 else self._backend
-        finite = np.isfinite(room)
-        near = room < FAR * max(1.0, float(np.linalg.norm(residual)))
-        for used in (near, finite) if (near != finite).any() else (finite,):
-            form = _form(program, used.tobytes(), radius2 < 0, threading.get_ident())
-            step = form.solve(backend, residual, room, cost / size, radius2)
-            if (
-                step is not None
-                and (_signed_rows(program)[finite & ~used] @ step <= room[finite & ~used]).all()
-            ):
-                out.x[row] = np.clip(centre + step, one.lower[0, :q], one.upper[0, :q])
-                w, multipliers = form.duals()
-                if radius2 >= 0 and np.linalg.norm(w) < INACTIVE:
-                    w = np.zeros_like(w)
-                out.w[row], out.multipliers[row], out.radius2[row] = size * w, size * multipliers[q:], radius2
-                return
-        if radius2 >= 0 and (ray := _find_ray(program, finite, cost / size)) is not None:
-            out.x[row], out.radius2[row] = ray, np.inf
+def _propose(
+    program: Program, problem: Instance, centre: Array, cost: Array, radius2: float, backend: str
+) -> Array:
+    """A point, found as a step from `centre`, which keeps the numbers that the backend sees small."""
+    (m, q, g), at_centre = program.shape, np.concatenate([centre, program.G @ centre])
+    room = np.concatenate([at_centre - problem.lower, problem.upper - at_centre])
+    residual, size = problem.y - program.K @ centre, np.abs(cost).max() or 1.0
+    finite, near = np.isfinite(room), room < FAR * max(1.0, float(np.linalg.norm(residual)))
+    for used in (near, finite) if (near != finite).any() else (finite,):
+        form, left_out = _form(program, used.tobytes(), radius2 == FIT, threading.get_ident()), finite & ~used
+        step = form.solve(backend, residual, room, cost / size, radius2)
+        if step is not None and (_signed_rows(program)[left_out] @ step <= room[left_out]).all():
+            w, multipliers = form.duals()
+            if radius2 != FIT and np.linalg.norm(w) < INACTIVE:
+                w = np.zeros(m)
+            x = np.clip(centre + step, problem.lower[:q], problem.upper[:q])
+            return np.concatenate([x, size * w, size * multipliers[q:], [radius2]])
+    ray = None if radius2 == FIT else _find_ray(program, finite, cost / size)
+    return np.concatenate(
+        [centre if ray is None else ray, np.zeros(m + g), [NOTHING if ray is None else RAY]]
+    )
 
 
 class _Form:

@@ -4,9 +4,9 @@ import numpy as np
 
 from .._model.arrays import Array, Mask
 from .._model.compression import column_norms
+from .dispatch import EngineChoice, solve
 from .kernels.verify import FEASIBILITY_TOLERANCE
-from .program import Batch, Program
-from .session import EngineChoice, Session
+from .program import Batch, Program, Task
 
 CROSSING_NOISE = 1e-12  # bounds that cross by this fraction of their size are equal
 
@@ -18,17 +18,20 @@ def least_squares_in_box(matrix: Array, target: Array, lower: Array, upper: Arra
     program = Program(np.ascontiguousarray(matrix / norms), np.zeros((0, len(norms))))
     lower, upper = lower * norms, upper * norms
     batch = Batch(np.tile(target, (len(lower), 1)), lower, upper, np.clip(0.0, lower, upper))
-    fit = Session(program, batch, EngineChoice("path")).fit
-    return np.where(np.isnan(fit.values)[:, None], np.nan, fit.found.x / norms)
+    answers, _ = solve(
+        program, batch, Task(np.zeros((0, len(norms))), np.zeros(len(batch))), EngineChoice("path")
+    )
+    return np.where(np.isnan(answers.values[0])[:, None], np.nan, answers.centres / norms)
 
 
 def feasible_batch(program: Program, y: Array, lower: Array, upper: Array) -> tuple[Batch, Mask]:
     """A batch with a feasible point for each row of the bounds, and the rows that have none."""
     _, q, g = program.shape
-    with np.errstate(invalid="ignore"):
-        contradictory = ~(lower - upper <= CROSSING_NOISE * np.minimum(np.abs(lower), 1e300)).all(axis=1)
-    lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
-    feasible = np.clip(0.0, lower, upper)
+    contradictory = (lower > upper).any(axis=1)
+    if contradictory.any():
+        contradictory = (lower - upper > CROSSING_NOISE * np.abs(lower)).any(axis=1)
+        lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
+    feasible = np.minimum(np.maximum(lower, 0.0), upper)
     if g:
         unsettled = ~contradictory & (feasible[:, :q] @ program.G.T != feasible[:, q:]).any(axis=1)
         if unsettled.any():

@@ -8,6 +8,7 @@ import numpy as np
 from .._model.arrays import Array
 from .._model.compression import ReducedData, column_norms
 from .._model.linear_model import LinearModel
+from .feasibility import feasible_batch
 from .program import Program
 from .projection import project_out
 from .variables import CutMap, borrowed_scale, change_variables, largest_entries
@@ -72,6 +73,7 @@ class Prepared:
         self.lower, self.upper = np.full(q + len(rows), -np.inf), np.full(q + len(rows), np.inf)
         self.lower[slot[kept]] = (variables.lower * gain)[kept]
         self.upper[slot[kept]] = (variables.upper * gain)[kept]
+        self.start = feasible_batch(self.program, np.zeros(0), self.lower[None], self.upper[None])
         old = variables.cuts
         self.cuts = CutMap(slot[old.slots], old.gain * gain[old.slots], old.shift * gain[old.slots])
 

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .._model.arrays import Array
 
@@ -22,10 +24,10 @@ class Program:
     @cached_property
     def tied(self) -> Array:
         """1 for each variable that K or G involves, else 0."""
-        return 1.0 * (self.K.any(axis=0) | self.G.any(axis=0))
+        return np.array(self.K.any(axis=0) | self.G.any(axis=0), dtype=float)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Batch:
     """The draws. The last three arrays have a row for each draw, or one row for all."""
 
@@ -42,3 +44,36 @@ class Batch:
             table if len(table) == 1 else table[draws] for table in (self.lower, self.upper, self.feasible)
         )
         return Batch(self.y[draws], *bounds)
+
+
+class Task(NamedTuple):
+    """What to find for each draw: the fit, then the least value of each cost within the ball.
+
+    r² is `allowance`, plus the draw's least misfit if `above_fit`. With `face_limits`, an end goes on outward
+    to the last point whose misfit is within ``face_limits[d]``, d being the codimension of that point's face.
+    """
+
+    costs: Array  # (c, q)
+    allowance: Array  # (draws,)
+    above_fit: bool = True
+    face_limits: Array = np.zeros(0)
+
+    def radius2(self, misfit: Array) -> Array:
+        """r² for each draw."""
+        return self.allowance + misfit if self.above_fit else self.allowance
+
+
+class Answers(NamedTuple):
+    """Verified results. A value is NaN if it failed, or if the ball holds no feasible point."""
+
+    values: Array  # (1 + c, draws): the least misfit, then a certified lower bound on each cost
+    centres: Array  # (draws, q): the fits
+    points: Array  # (c, draws, width) if they are kept; else (c, 1, width), holding a ray if there was one
+
+    @classmethod
+    def blank(cls, program: Program, draws: int, costs: int, keep: bool) -> "Answers":
+        """Room for answers, with none found yet."""
+        values = np.empty((1 + costs, draws))
+        values.fill(np.nan)
+        points = np.zeros((costs, draws if keep else 1, sum(program.shape) + 1))
+        return cls(values, np.zeros((draws, program.shape[1])), points)

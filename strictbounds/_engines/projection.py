@@ -52,7 +52,7 @@ def project_out(variables: Variables, rounding: float) -> Projection:
     if unseen.any():
         cost_noise = CANCELLED * np.abs(H[:, stay]) + np.outer(column_norms(gains.T), noise)
         K[:, unseen] = costs[unseen & (np.abs(costs) <= cost_noise)] = 0.0
-    if K.shape[1] < len(basis):  # with fewer columns, the rows may have become dependent
+    if len(stay) < len(basis):  # without the fixed variables, the rows may be dependent
         second, K, _ = rank_revealing_qr(K, rounding)
         rotation[:, f:] = rotation[:, f:] @ second
     return Projection(

@@ -2,38 +2,39 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._model.arrays import Array, Indices, Mask
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
+from .dispatch import EngineChoice, solve
 from .feasibility import feasible_batch
-from .kernels.candidates import Candidates, new_candidates
 from .kernels.verify import OUTWARD_MARGIN
 from .prepare import Prepared, prepare
-from .program import Batch, Program
-from .session import EngineChoice, Session
+from .program import Answers, Batch, Program, Task
 
 CHUNK_DRAWS = 2048
-CHUNK_ENTRIES = 1 << 18  # of the candidates held at once
 
 Limits = tuple[Array, Array]  # the low and high limits of the cuts, each (draws, cuts)
 
 
-@dataclass(frozen=True)
-class Ball:
-    """The misfit allowed: `allowance`, one number or one for each draw, above s² or in all.
-
-    With `face_limits`, an end goes on outward to the last point where the program's misfit is within
-    ``face_limits[d]``, d being the codimension of that point's face.
-    """
+class Ball(NamedTuple):
+    """The misfit allowed: one number or one for each draw, above s² or in all. See `Task` for face limits."""
 
     allowance: Any
     above_fit: bool = True
-    face_limits: Array | None = None
+    face_limits: Array = np.zeros(0)
+
+
+class Found(NamedTuple):
+    """The verified points behind the ends, on leading axes (2k, draws)."""
+
+    x: Array
+    w: Array
+    multipliers: Array
+    radius2: Array
 
 
 @dataclass(eq=False)
@@ -44,9 +45,16 @@ class Ends:
     s2: Array  # (draws,)
     radius2: Array  # (draws,)
     contradictory: Mask  # (draws,): the limits and C have no state in common
+    points: Array  # (2k, draws or 0, width), on request
+    program: Program
     rays: dict[int, Array] = field(default_factory=dict)  # an unbounded cost's direction in the state
     fallbacks: int = 0
-    found: Candidates | None = None  # on request; arrays of shape (2k, draws, ...)
+
+    @property
+    def found(self) -> Found:
+        """The parts of `points`."""
+        (m, q, _), points = self.program.shape, self.points
+        return Found(points[..., :q], points[..., q : q + m], points[..., q + m : -1], points[..., -1])
 
     def split(self) -> tuple[Array, Array]:
         """Lower and upper ends, each (draws, k)."""
@@ -69,7 +77,7 @@ class Search:
 
     def __init__(self, prepared: Prepared, choice: EngineChoice) -> None:
         self.prepared, self.choice = prepared, choice
-        self.costs = np.ascontiguousarray(np.vstack([prepared.costs, -prepared.costs]))
+        self.costs = np.concatenate([prepared.costs, -prepared.costs])
 
     def s2(self, data: ReducedData) -> Array:
         """The least misfit of each draw."""
@@ -87,14 +95,13 @@ class Search:
 
     def best_fit(self, data: ReducedData) -> Array:
         """(draws, p): a state that attains s², for data with nothing missing."""
-        projected, (fixed, _) = self.prepared.project(data), self._fixed_bounds
+        projected, (fixed, _) = self.prepared.project(data), self.prepared.start
         batch = Batch(projected.y, fixed.lower, fixed.upper, fixed.feasible)
-        points = Session(self.prepared.program, batch, self.choice).fit.found.x
-        return self.prepared.states(points, projected.absorbed, 0)
+        answers, _ = solve(self.prepared.program, batch, Task(self.costs[:0], data.outside), self.choice)
+        return self.prepared.states(answers.centres, projected.absorbed, 0)
 
     def bound_shift(self, ends: Ends, planned: Limits, which: Indices, actual: Limits) -> Array:
         """(2k, draws): how the bounds in `ends` move when the limits `planned[which]` become `actual`."""
-        assert ends.found is not None
         program, slots = self.prepared.program, np.unique(self.prepared.cuts.slots)
         on_variables = self.costs[:, None] - ends.found.w @ program.K - ends.found.multipliers @ program.G
         multipliers = np.concatenate([on_variables, ends.found.multipliers], axis=2)[:, :, slots][:, which]
@@ -111,62 +118,50 @@ class Search:
         self, program: Program, costs: Array, data: ReducedData, ball: Ball, limits: Limits | None, keep: bool
     ) -> Ends:
         draws, projected = len(data.outside), self.prepared.project(data)
-        table = np.full((len(costs) + 2, draws), np.nan)
-        ends = Ends(table[2:], table[0], table[1], np.zeros(draws, dtype=bool))
-        if keep:
-            flat = new_candidates(len(costs) * draws, *program.shape)
-            ends.found = Candidates(*(part.reshape(len(costs), draws, *part.shape[1:]) for part in flat))
-        usable = ~np.isnan(data.outside)
+        table, points = (
+            np.empty((len(costs) + 2, draws)),
+            np.zeros((len(costs), draws * keep, sum(program.shape) + 1)),
+        )
+        table.fill(np.nan)
+        ends = Ends(table[2:], table[1], table[0], np.zeros(draws, dtype=bool), points, program)
+        unusable = np.isnan(data.outside)
         if limits is not None:
-            usable &= ~(np.isnan(limits[0]) | np.isnan(limits[1])).any(axis=1)
-        allowance = ball.allowance + np.zeros(draws)
-        for rows, batch in self._batches(projected.y[:, : len(program.K)], limits, usable, ends):
-            session = Session(program, batch, self.choice)
-            misfit, outside = session.fit.values, projected.outside[rows]
-            room = allowance[rows] if ball.above_fit else allowance[rows] - outside - misfit
-            ends.s2[rows], ends.radius2[rows] = misfit + outside, misfit + outside + room
-            # A draw with no room is solved with some, to keep the batch whole, and then discarded.
-            reachable = (room >= 0) & (misfit >= 0)
-            self._solve(
-                session, costs, np.where(reachable, misfit + room, np.fmax(misfit, 0) + 1), ball, rows, ends
-            )
-            ends.values[:, rows[~reachable]] = np.nan
-            ends.fallbacks += session.fallbacks
+            unusable |= (np.isnan(limits[0]) | np.isnan(limits[1])).any(axis=1)
+        allowance = ball.allowance + np.zeros(draws) if ball.above_fit else ball.allowance - projected.outside
+        y = np.ascontiguousarray(projected.y[:, : len(program.K)])
+        for rows, batch in self._batches(y, limits, unusable, ends):
+            task = Task(costs, allowance[rows], ball.above_fit, ball.face_limits)
+            answers, fallbacks = solve(program, batch, task, self.choice, keep)
+            table[1:, rows], table[0, rows] = answers.values, task.radius2(answers.values[0])
+            ends.fallbacks += fallbacks
+            if keep:
+                points[:, rows] = answers.points
+            if np.isinf(answers.values).any():
+                self._note_rays(answers, ends)
+        table[:2] += projected.outside
         if len(costs):
-            baseline, margin = (
-                self.prepared.baseline(projected.absorbed).T,
-                OUTWARD_MARGIN * self.prepared.rounded,
-            )
-            ends.values += np.concatenate([baseline - margin[:, None], -baseline - margin[:, None]])
+            baseline, k = self.prepared.baseline(projected.absorbed).T, len(costs) // 2
+            margin = OUTWARD_MARGIN * self.prepared.rounded[:, None]
+            ends.values[:k] += baseline - margin
+            ends.values[k:] -= baseline + margin
         return ends
 
-    def _solve(
-        self, session: Session, costs: Array, radius2: Array, ball: Ball, rows: Indices, ends: Ends
-    ) -> None:
-        step = max(1, CHUNK_ENTRIES // (len(rows) * sum(session.program.shape)))
-        for first in range(0, len(costs), step):
-            group = slice(first, first + step)
-            if ball.face_limits is None:
-                result = session.ends(costs[group], radius2)
-            else:
-                result = session.walk(costs[group], radius2, ball.face_limits)
-            values = result.values.reshape(-1, len(rows))
-            ends.values[group, rows] = values
-            for cost in np.flatnonzero((values == -np.inf).any(axis=1)).tolist():
-                ray = result.found.x[[cost * len(rows) + int(np.isinf(values[cost]).argmax())]]
-                ends.rays[first + cost] = self.prepared.directions(ray, (first + cost) % (len(costs) // 2))[0]
-            for table, part in zip(ends.found or (), result.found, strict=False):
-                table[group, rows] = part.reshape(*values.shape, *part.shape[1:])
+    def _note_rays(self, answers: Answers, ends: Ends) -> None:
+        for cost, points in enumerate(answers.points):
+            if len(unbounded := np.flatnonzero(np.isinf(answers.values[1 + cost]))):
+                ray = points[unbounded[:1] % len(points), : self.costs.shape[1]]
+                ends.rays[cost] = self.prepared.directions(ray, cost % len(self.prepared.costs))[0]
 
     def _batches(
-        self, y: Array, limits: Limits | None, usable: Mask, ends: Ends
-    ) -> Iterator[tuple[Indices, Batch]]:
+        self, y: Array, limits: Limits | None, unusable: Mask, ends: Ends
+    ) -> Iterator[tuple[Any, Batch]]:
         """Chunks of the usable draws. Those whose limits contradict C are marked in `ends` and left out."""
-        todo = np.flatnonzero(usable)
-        for first in range(0, len(todo), CHUNK_DRAWS):
-            rows = todo[first : first + CHUNK_DRAWS]
+        for first in range(0, len(y), CHUNK_DRAWS):
+            rows: Any = slice(first, first + CHUNK_DRAWS)
+            if unusable[rows].any():
+                rows = first + np.flatnonzero(~unusable[rows])
             if limits is None:
-                fixed, contradictory = self._fixed_bounds
+                fixed, contradictory = self.prepared.start
                 batch = Batch(y[rows], fixed.lower, fixed.upper, fixed.feasible)
             else:
                 bounds = self.prepared.bounds(limits[0][rows], limits[1][rows])
@@ -174,11 +169,6 @@ class Search:
             if contradictory.any():
                 ends.contradictory[rows] = contradictory
                 remaining = ~ends.contradictory[rows]
-                rows, batch = rows[remaining], batch[remaining]
-            if len(rows):
+                rows, batch = np.arange(len(y))[rows][remaining], batch[remaining]
+            if len(batch):
                 yield rows, batch
-
-    @cached_property
-    def _fixed_bounds(self) -> tuple[Batch, Mask]:
-        prepared = self.prepared
-        return feasible_batch(prepared.program, np.zeros(0), prepared.lower[None], prepared.upper[None])

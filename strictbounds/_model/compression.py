@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from scipy.linalg import lapack
 
 from .arrays import EPSILON, Array, Indices, Mask
 from .covariance import Covariance
@@ -30,14 +30,23 @@ def rank_revealing_qr(matrix: Array, noise: float) -> tuple[Array, Array, Indice
     """Orthogonal Q, the rows of Q'·matrix above `noise`, and the columns on which those are triangular."""
     if not matrix.size:
         return np.eye(len(matrix)), np.zeros((0, matrix.shape[1])), np.zeros(0, np.intp)
-    rotation, triangle, order = qr(matrix, pivoting=True, check_finite=False)
-    rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > noise))
-    return rotation, triangle[:rank, np.argsort(order)], order[:rank]
+    # LAPACK directly: SciPy's wrapper takes longer than the factorisation of a small matrix.
+    m, p = matrix.shape
+    packed, order, factors, *_ = lapack.dgeqp3(matrix, BLOCK * (p + 1))
+    order -= 1
+    rank = np.count_nonzero(np.abs(packed.diagonal()) > noise)
+    rows, square = np.empty((rank, p)), np.zeros((m, m), order="F")
+    rows[:, order], square[:, :p] = _upper(packed[:rank]), packed[:, :m]
+    return lapack.dorgqr(square, factors, BLOCK * m, True)[0], rows, order[:rank]
+
+
+def _upper(matrix: Array) -> Array:
+    return matrix * (np.arange(len(matrix))[:, None] <= np.arange(matrix.shape[1]))
 
 
 def column_norms(matrix: Array) -> Array:
     """The Euclidean norm of each column."""
-    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    return np.sqrt(np.vecdot(matrix.T, matrix.T))
 
 
 class Compression:
@@ -48,7 +57,7 @@ class Compression:
         self._channels, self._size = len(K), min(K.shape)
         white = np.asfortranarray(noise.whiten(K.T).T)
         reflectors, self._factors, *_ = lapack.dgeqrf(white, BLOCK * K.shape[1], overwrite_a=True)
-        self._reflectors, triangle = reflectors[:, : self._size], np.triu(reflectors[: self._size])
+        self._reflectors, triangle = reflectors[:, : self._size], _upper(reflectors[: self._size])
         np.fill_diagonal(self._reflectors, 1.0)  # LAPACK would swap this in and out, which threads would see
         norms = column_norms(triangle)
         self.rounding = 8 * EPSILON * np.sqrt(K.size + 64)  # the error in a unit column
@@ -78,8 +87,9 @@ class Compression:
         """Reduce data of shape (draws, n)."""
         with np.errstate(invalid="ignore", over="ignore"):
             coordinates, outside = self._by_differences(y) if len(y) > self.rank else self._exactly(y)
-            missing = ~np.isfinite(outside + np.einsum("ij,ij->i", coordinates, coordinates))
-        coordinates[missing] = outside[missing] = np.nan
+            present = np.isfinite(outside + np.vecdot(coordinates, coordinates))
+        if not present.all():
+            coordinates[~present] = outside[~present] = np.nan
         return ReducedData(coordinates, outside)
 
     def outside_part(self, y: Array) -> Array:
@@ -99,8 +109,9 @@ class Compression:
 
     def _exactly(self, y: Array) -> tuple[Array, Array]:
         turned = self._reflect(self._noise.whiten(y - self._offset, True), "T")
-        turned[:, : self._size] = turned[:, : self._size] @ self._rotation
-        return turned[:, : self.rank].copy(), column_norms(turned[:, self.rank :].T) ** 2
+        inside, beyond = turned[:, : self._size] @ self._rotation, turned[:, self._size :]
+        unseen = inside[:, self.rank :]
+        return inside[:, : self.rank], np.vecdot(beyond, beyond) + np.vecdot(unseen, unseen)
 
     def _by_differences(self, y: Array) -> tuple[Array, Array]:
         """Half the work of `_exactly`: Pythagoras, about the first row's fit so that little cancels."""

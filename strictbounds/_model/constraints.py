@@ -100,7 +100,7 @@ def _rows(matrix: Any, limits: Any, suffix: str, states: States) -> tuple[Array,
         raise InputError(f"A{suffix} and b{suffix} must be given together")
     if matrix is None:
         return np.zeros((0, states.size)), np.zeros(0)
-    rows = np.atleast_2d(as_rows(matrix, f"A{suffix}", states.size, states.names))
+    rows = np.atleast_2d(as_rows(matrix, f"A{suffix}", states.size, states.names)).copy()
     return rows, as_vector(limits, f"b{suffix}", len(rows), broadcast=True, infinite=not suffix)
 
 

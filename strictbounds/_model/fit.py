@@ -38,8 +38,10 @@ class GoodnessOfFit:
         """
         draws = np.size(self.s2)
         worst = float(np.fmax.reduce(self.s2, axis=None, initial=0.0))
+        if worst <= self.dof:
+            return ""
         p_value = float(GoodnessOfFit(worst, self.dof).p_value)
-        if p_value * draws >= REJECTION_LEVEL or not draws:
+        if p_value * draws >= REJECTION_LEVEL:
             return ""
         where = f" in {np.count_nonzero(self.rejected)} of {draws} draws; at worst" if draws > 1 else ":"
         chance = f"p = {p_value:.2g}" if p_value > 1e-300 else "p < 1e-300"

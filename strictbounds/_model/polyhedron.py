@@ -23,13 +23,19 @@ class Polyhedron:
     A_eq: Array
     b_eq: Array
 
+    def __post_init__(self) -> None:
+        for array in vars(self).values():
+            frozen(array)
+
     @classmethod
     def intersection(cls, parts: Sequence["Polyhedron"]) -> "Polyhedron":
         """The states that lie in every part."""
+        if len(parts) == 1:
+            return parts[0]
         stacked = [np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)[2:]]
         lower = np.max([part.lower for part in parts], axis=0)
         upper = np.min([part.upper for part in parts], axis=0)
-        return cls(*map(frozen, (lower, upper, *stacked)))
+        return cls(lower, upper, *stacked)
 
     def inequalities(self) -> tuple[Array, Array]:
         """All of C as one finite system Ax <= b: lower bounds, upper bounds, rows, then equalities twice."""

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from .._engines.dispatch import EngineChoice
 from .._engines.search import Ball, Ends, Limits, Search, search_for
-from .._engines.session import EngineChoice
 from .._model.arrays import Array, Mask
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .._engines.dispatch import EngineChoice
 from .._engines.search import Ball, Ends, Limits
-from .._engines.session import EngineChoice
 from .._model.arrays import Array, as_vector
 from .._model.compression import ReducedData
 from .._model.errors import InputError, StrictBoundsError
@@ -95,7 +95,6 @@ class PriorOptimized(ConstrainedSolver):
         z, k = normal_quantile(self.alpha), len(self.model.H)
         data = noiseless_data(self.model, state, 1 if limits is None else len(limits[0]))
         ends = self._search.ends(data, Ball(z**2), limits, keep=True)
-        assert ends.found is not None
         w = np.where(np.isfinite(ends.values)[..., None], ends.found.w, 0.0)
         weights = np.array([self._search.prepared.weights(w[cost], cost % k) for cost in range(2 * k)])
         # A reference outside C was solved at a radius above z, and the pair stays valid at z.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._engines.certificates import certificates as restated
+from .._engines.dispatch import EngineChoice
 from .._engines.search import Ball, Ends, Limits
-from .._engines.session import EngineChoice
 from .._model.arrays import Array
 from .._model.compression import ReducedData
 from .._model.errors import InputError
@@ -63,7 +63,7 @@ class StrictBounds(ConstrainedSolver):
             ends.s2,
             empty={NO_FIT: ends.s2 > ends.radius2, CONTRADICTION: ends.contradictory},
             failed=self._missing(data, limits),
-            radius=np.sqrt(ends.radius2) if self._ball.face_limits is None else None,
+            radius=np.sqrt(ends.radius2) if not len(self._ball.face_limits) else None,
             fallbacks=ends.fallbacks,
             notes=self._unbounded_notes(ends),
         )

@@ -37,6 +37,11 @@ def inlined(function: Function) -> Function:
     return kernel(function, forceinline=True)
 
 
+def returns_views(function: Function) -> Function:
+    """As `kernel`, for a function that returns views, which only its caller's own code may hold."""
+    return _njit(function, inline="always", **_OPTIONS) if COMPILED else function
+
+
 def entry_point(function: Function) -> Function:
     """Compile and cache a function that Python calls. It releases the GIL."""
     if not COMPILED:

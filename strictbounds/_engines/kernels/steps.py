@@ -79,7 +79,8 @@ def first_block(t: Tableau, longest: float, by_label: bool) -> tuple[int, float]
     q, k = len(t.slope), t.order[-1]
     blocker, length = -1, longest
     for i in range(k + len(t.T) - 1):
-        slot = np.uintp(t.order[i] if i < k else q + i - k)
+        index = t.order[i] if i < k else q + i - k
+        slot = np.uintp(index)  # unsigned, which spares a test for negative positions
         if t.step[slot] == 0.0:
             continue
         slowness, value = 1.0 / t.step[slot], t.value[slot]
@@ -90,7 +91,7 @@ def first_block(t: Tableau, longest: float, by_label: bool) -> tuple[int, float]
             faster = abs(t.step[slot]) > abs(t.step[blocker])
             if not (t.label[slot] < t.label[blocker] if by_label else faster):
                 continue
-        blocker, length = np.intp(slot), reach
+        blocker, length = index, reach
     return blocker, length
 
 

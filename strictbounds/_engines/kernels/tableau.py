@@ -8,10 +8,8 @@ trades slots with a free coordinate, so that every active constraint is a bound 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..._model.arrays import Array, Indices
-from .jit import inlined, kernel
+from .jit import inlined, kernel, returns_views
 from .vectors import add_multiple, combine_rows
 
 DEPENDENT = 1e-12  # a unit column this near the span of the free ones lies in it
@@ -35,14 +33,24 @@ class Tableau(NamedTuple):
     work: Array  # (width of W,)
 
 
-def new_tableau(m: int, q: int, g: int, keep_rotation: bool) -> Tableau:
-    """Allocate a tableau. With `keep_rotation` it accumulates Q', so that other data can start from it."""
-    width = q + 1 + m * keep_rotation
-    slots, columns = np.zeros((4, q + g)), np.zeros((2, q))
-    W, T, order = np.zeros((m + 1, width)), np.zeros((g + 1, q)), np.zeros(q + 1, np.intp)
-    label, u, work = np.arange(q + g), np.zeros(m + 2), np.zeros(width)
+def tableau_room(m: int, q: int, g: int) -> tuple[int, int]:
+    """How many floats and how many indices a tableau needs at most."""
+    return (m + 2) * (q + 1 + m) + (g + 3) * q + 4 * (q + g) + m + 2, 2 * q + g + 1
+
+
+@returns_views
+def tableau_in(floats: Array, indices: Indices, m: int, q: int, g: int, keep_rotation: bool) -> Tableau:
+    """Lay a tableau out. With `keep_rotation` it accumulates Q', so that other data can start from it."""
+    width, slots = q + 1 + m * keep_rotation, q + g
+    a = (m + 2) * width
+    b = a + (g + 3) * q
+    c = b + 4 * slots
+    wide, narrow = floats[:a].reshape((m + 2, width)), floats[a:b].reshape((g + 3, q))
+    by_slot, u = floats[b:c].reshape((4, slots)), floats[c : c + m + 2]
+    value, lower, upper, step = by_slot[0], by_slot[1], by_slot[2], by_slot[3]
+    label, order = indices[:slots], indices[slots:]
     return Tableau(
-        W, T, slots[0], slots[1], slots[2], label, order, u, columns[0], columns[1], slots[3], work
+        wide[:-1], narrow[:-2], value, lower, upper, label, order, u, narrow[-2], narrow[-1], step, wide[-1]
     )
 
 

@@ -3,10 +3,24 @@
 import math
 
 from ..._model.arrays import Array
-from .candidates import Candidates
 from .jit import kernel
+from .points import FIT, RAY, Instance, parts_of
 from .tableau import CANCELLED, Tableau
 from .vectors import absolute_dot, add_multiple, assign, clear, dot
+
+
+@kernel
+def cold_start(t: Tableau, problem: Instance, feasible: Array) -> None:
+    """Fill a zeroed tableau that keeps its rotation: nothing is free, and the slots are `feasible`."""
+    q = len(t.slope)
+    for slot in range(len(t.value)):
+        t.value[slot], t.lower[slot], t.upper[slot] = feasible[slot], problem.lower[slot], problem.upper[slot]
+        t.label[slot] = slot
+    for i in range(len(problem.K)):
+        assign(t.W[i, :q], problem.K[i])
+        t.W[i, q], t.W[i, q + 1 + i] = problem.y[i] - dot(problem.K[i], feasible), 1.0
+    for i in range(len(problem.G)):
+        assign(t.T[i], problem.G[i])
 
 
 @kernel
@@ -72,32 +86,30 @@ def set_data(t: Tableau, anchor: Tableau, y: Array) -> None:
 
 
 @kernel
-def record(t: Tableau, out: Candidates, row: int, K: Array, y: Array, weight: float, radius2: float) -> None:
+def record(t: Tableau, problem: Instance, point: Array, weight: float, radius2: float) -> None:
     """Store the point at λ = `weight`, with w = (y − Kx)/λ and the rows' multipliers. For a fit, λ is 1."""
-    q, x, w = len(t.slope), out.x[row], out.w[row]
-    on_cost, on_misfit = (0.0, 1.0) if radius2 < 0.0 else (1.0, 1.0 / weight)
-    out.radius2[row] = radius2
-    clear(out.multipliers[row])
+    m, q = problem.K.shape
+    x, w, multipliers = parts_of(point, m, q)
+    on_cost, on_misfit = (0.0, 1.0) if radius2 == FIT else (1.0, 1.0 / weight)
+    clear(point)
+    point[-1] = radius2
     for slot in range(len(t.value)):
         label = t.label[slot]
         if label < q:
             x[label] = min(max(t.value[slot], t.lower[slot]), t.upper[slot])
         elif slot < q:
-            out.multipliers[row, label - q] = on_cost * t.slope[slot] - on_misfit * t.pull[slot]
-    if len(t.work) == q + 1:
-        for i in range(len(y)):
-            w[i] = on_misfit * (y[i] - dot(K[i], x))
-        return
-    # With Q at hand, w is free of the rounding error that a large y leaves in y − Kx.
-    clear(w)
-    for i in range(len(y)):
-        add_multiple(w, on_cost * t.u[i] if i < t.order[-1] else on_misfit * t.W[i, q], t.W[i, q + 1 :])
+            multipliers[label - q] = on_cost * t.slope[slot] - on_misfit * t.pull[slot]
+    for i in range(m):
+        if len(t.work) == q + 1:
+            w[i] = on_misfit * (problem.y[i] - dot(problem.K[i], x))
+        else:  # with Q at hand, w is free of the rounding error that a large y leaves in y − Kx
+            add_multiple(w, on_cost * t.u[i] if i < t.order[-1] else on_misfit * t.W[i, q], t.W[i, q + 1 :])
 
 
 @kernel
-def record_ray(t: Tableau, out: Candidates, row: int) -> None:
+def record_ray(t: Tableau, point: Array) -> None:
     """Store the direction in which the cost falls without limit."""
     for slot in range(len(t.value)):
         if t.label[slot] < len(t.slope):
-            out.x[row, t.label[slot]] = t.step[slot]
-    out.radius2[row] = math.inf
+            point[t.label[slot]] = t.step[slot]
+    point[-1] = RAY

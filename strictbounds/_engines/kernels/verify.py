@@ -11,8 +11,8 @@ The gap is cost'x less that bound, written as a sum of terms that each vanish at
 import math
 
 from ..._model.arrays import EPSILON, Array
-from .candidates import Candidates
 from .jit import entry_point, kernel
+from .points import FIT, RAY, Instance, parts_of
 from .vectors import absolute_dot, add_multiple, assign, dot
 
 GAP_TOLERANCE = 2e-7  # of the distance from the fit to the end; for a fit, of the noise variance
@@ -22,49 +22,23 @@ OUTWARD_MARGIN = 1e-13  # so that rounding cannot exclude a truth that sits exac
 
 
 @entry_point
-def verify_batch(
-    K: Array,
-    G: Array,
-    tied: Array,
-    y: Array,
-    lower: Array,
-    upper: Array,
-    costs: Array,
-    centres: Array,
-    found: Candidates,
-    c: Array,
-    values: Array,
-) -> None:
-    """Fill `values` with each end's certified bound, −inf for a ray, or a fit's misfit; NaN if it fails.
-
-    `tied` is 1 for each variable that K or G involves. `centres` holds each draw's fit, which sets the scale
-    of the gap. `c` is scratch.
-    """
-    for row in range(len(values)):
-        draw, cost, radius2 = row % len(y), costs[row // len(y)], found.radius2[row]
-        low, high = lower[draw % len(lower)], upper[draw % len(upper)]
-        if radius2 == math.inf:
-            values[row] = -math.inf if _is_ray(K, G, low, high, cost, found.x[row]) else math.nan
-        else:
-            values[row] = _certified(K, G, tied, y[draw], low, high, cost, centres[draw], found, row, c)
+def verify(problem: Instance, cost: Array, centre: Array, point: Array, c: Array) -> float:
+    """`certified`, for callers in Python."""
+    return certified(problem, cost, centre, point, c)
 
 
 @kernel
-def _certified(
-    K: Array,
-    G: Array,
-    tied: Array,
-    y: Array,
-    lower: Array,
-    upper: Array,
-    cost: Array,
-    centre: Array,
-    found: Candidates,
-    row: int,
-    c: Array,
-) -> float:
-    x, w, multipliers, radius2 = found.x[row], found.w[row], found.multipliers[row], found.radius2[row]
-    q, is_fit = len(x), radius2 < 0.0
+def certified(problem: Instance, cost: Array, centre: Array, point: Array, c: Array) -> float:
+    """The bound that a point proves, −inf for a ray, or the misfit of a fit; NaN if the point fails.
+
+    `centre` is the fit, which sets the scale of the gap. `c` is scratch.
+    """
+    K, G, tied, y, lower, upper = problem
+    (m, q), radius2 = K.shape, point[-1]
+    x, w, multipliers = parts_of(point, m, q)
+    if radius2 == RAY:
+        return -math.inf if _is_ray(K, G, lower, upper, cost, x) else math.nan
+    is_fit = radius2 == FIT
     assign(c, cost)
     misfit = alignment = mismatch = 0.0
     for i in range(len(y)):

@@ -3,9 +3,9 @@
 import math
 
 from ..._model.arrays import Array
-from .candidates import Candidates
 from .descent import GAVE_UP, iteration_limit
 from .jit import kernel
+from .points import Instance
 from .steps import GRADIENT_NOISE, current_u2, first_block, move, solve_pull, solve_step, weight_for
 from .tableau import DEPENDENT, Tableau, hold, release, unreached_norm
 from .transfer import record
@@ -15,11 +15,11 @@ TIE = 1e-11  # a segment this short, beside λ, is a tie between two events; its
 
 
 @kernel
-def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int, K: Array, y: Array) -> float:
+def walk(t: Tableau, problem: Instance, point: Array, weight: float, limits: Array) -> float:
     """From the path's point at λ = `weight`, go out to misfit ``limits[m]``.
 
     The last point whose misfit is at most ``limits[d]``, where d = m − k + 1 on a segment with k free
-    coordinates, replaces `row` of `out`. Returns the final λ, or `GAVE_UP`.
+    coordinates, replaces `point`. Returns the final λ, or `GAVE_UP`.
     """
     q, m, limit = len(t.slope), len(t.W) - 1, iteration_limit(t)
     for iteration in range(limit):
@@ -37,7 +37,7 @@ def walk(t: Tableau, weight: float, limits: Array, out: Candidates, row: int, K:
         accepted = min(weight_for(limits[m - k + 1] - tail2, u2) - weight, length) if u2 > 0.0 else 0.0
         if accepted > TIE * weight:
             move(t, accepted, blocker if accepted == length else -1)
-            record(t, out, row, K, y, weight + accepted, tail2 + (weight + accepted) ** 2 * u2)
+            record(t, problem, point, weight + accepted, tail2 + (weight + accepted) ** 2 * u2)
         else:
             accepted = 0.0
         move(t, length - accepted, blocker)
