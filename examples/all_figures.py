@@ -8,19 +8,24 @@ from pathlib import Path
 from _setting import parser
 
 HERE = Path(__file__).resolve()
+FULL = "--full-mixture"
 
 
 def main():
-    arguments = parser(__doc__).parse_args()
+    options = parser(__doc__)
+    options.allow_abbrev = False
+    options.add_argument(FULL, action="store_true", help="run the slow mixture scripts at full size too")
+    arguments = options.parse_args()
     failed, began = [], time.perf_counter()
     for script in sorted(set(HERE.parent.glob("[!_]*.py")) - {HERE}):
-        words = sys.argv[1:]
+        words, remark = [word for word in sys.argv[1:] if word != FULL], ""
         if script.name.startswith("mixture_"):  # these simulate the built-in instrument, and take no problem
             if arguments.file:
                 continue
             words = [f"--{name}={getattr(arguments, name)}" for name in ("output", "format", "jobs")]
-            words += ["--quick"] * arguments.quick
-        print(f"\n== {script.name}", flush=True)
+            if not arguments.full_mixture:
+                words, remark = [*words, "--quick"], f" (quick; {FULL} runs it at full size)"
+        print(f"\n== {script.name}{remark}", flush=True)
         if subprocess.run([sys.executable, script, *words]).returncode:
             failed.append(script.name)
     print(f"\nThe results are in {arguments.output}, after {time.perf_counter() - began:.0f} s.")
