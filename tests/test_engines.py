@@ -171,6 +171,8 @@ def test_verification_refuses_a_damaged_point(monkeypatch, ties, damage, of_fit)
         return point
 
     monkeypatch.setattr(conic, "_propose", damaged)
+    assert solver.solve(y).fallbacks > 0
+    monkeypatch.setattr(dispatch, "solve_path", lambda *arguments: None)  # the last resort finds nothing
     result = solver.solve(y)
     assert result.status == "failed"
     assert result.reasons == {0: "no engine could verify an end"}

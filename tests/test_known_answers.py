@@ -111,7 +111,7 @@ def test_reference_answers(reference, expected, name, method, tolerance, engine)
     length = wanted[1] - wanted[0]
     clipped = np.maximum(wanted, 0.0)  # every functional here ranges over [0, inf)
     assert (np.abs(np.array([result.lower, result.upper]) - clipped) <= tolerance * length).all()
-    assert engine == "conic" or result.fallbacks == 0
+    assert result.fallbacks == 0
 
 
 def test_the_measured_spectrum_rejects_the_model(reference, options):

@@ -46,4 +46,4 @@ def _multipliers(A: Array, slack: Array, target: Array) -> Array:
     if not size or not len(A):
         return np.zeros(len(A))
     system, zeros = np.vstack([A.T, np.maximum(slack, 0.0)]), np.zeros((1, len(A)))
-    return size * least_squares_in_box(system, np.append(target / size, 0.0), zeros, zeros + np.inf)[0]
+    return size * least_squares_in_box(system, np.append(target / size, 0.0)[None], zeros, zeros + np.inf)[0]

@@ -11,7 +11,7 @@ import numpy as np
 from .._model.arrays import Array, Mask
 from .._model.errors import InputError
 from .kernels.points import FIT, NOTHING, RAY, Instance
-from .kernels.verify import verify
+from .kernels.verify import DUAL_TOLERANCE, verify
 from .program import Answers, Batch, Program, Task
 
 # Tighter than the defaults: a candidate has to pass verification, whatever status the backend gives it.
@@ -39,9 +39,9 @@ def require_installed(backend: str) -> None:
 def solve_conic(
     program: Program, batch: Batch, task: Task, answers: Answers, backend: str, fit_backend: str
 ) -> None:
-    """Fill `answers`. A fit that is already there is used. For face limits, the widest one stands in."""
+    """Fill `answers`. A fit that is already there is used."""
     (values, centres, points), q = answers, program.shape[1]
-    no_cost, work = np.zeros(q), np.zeros(q)
+    no_cost, work = np.zeros(q), np.zeros((2, q))
     for draw in range(len(batch)):
         own = draw % len(batch.lower)
         problem = Instance(
@@ -59,9 +59,7 @@ def solve_conic(
         if not radius2 >= values[0, draw]:
             continue
         for c, cost in enumerate(task.costs):
-            point = _propose(
-                program, problem, centres[draw], cost, task.face_limits.max(initial=radius2), backend
-            )
+            point = _propose(program, problem, centres[draw], cost, radius2, backend)
             values[1 + c, draw] = verify(problem, cost, centres[draw], point, work)
             if points.shape[1] == len(batch) or point[-1] == RAY:
                 points[c, draw % points.shape[1]] = point
@@ -80,6 +78,7 @@ def _propose(
         step = form.solve(backend, residual, room, cost / size, radius2)
         if step is not None and (_signed_rows(program)[left_out] @ step <= room[left_out]).all():
             w, multipliers = form.duals()
+            multipliers[np.abs(multipliers) < DUAL_TOLERANCE / 4] = 0.0
             if radius2 != FIT and np.linalg.norm(w) < INACTIVE:
                 w = np.zeros(m)
             x = np.clip(centre + step, problem.lower[:q], problem.upper[:q])

@@ -1,6 +1,6 @@
 """Choosing an engine, and passing what it could not verify down the line."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -35,7 +35,8 @@ class EngineChoice:
 
     def engines(self) -> Iterator[Engine]:
         """The engines in the order in which they are tried. cvxpy is imported only if it is reached."""
-        if self.engine == "path" or (self.engine == "auto" and COMPILED):
+        path_first = self.engine == "path" or (self.engine == "auto" and COMPILED)
+        if path_first:
             yield solve_path
         from . import conic
 
@@ -46,6 +47,8 @@ class EngineChoice:
             [asked, *((name, name) for name in conic.installed_backends())]
         ):
             yield partial(conic.solve_conic, backend=backend, fit_backend=fit_backend)
+        if not path_first:
+            yield solve_path
 
 
 def solve(
@@ -58,7 +61,15 @@ def solve(
         return answers, 0
     unsettled = _unsettled(task, answers)
     for draw in np.flatnonzero(unsettled.any(axis=0)).tolist():
-        _mend(program, batch, task, choice, answers, draw)
+        one, own_task = batch[[draw]], task._replace(allowance=task.allowance[[draw]])
+        rows = slice(draw, draw + 1)
+        own = Answers(answers.values[:, rows], answers.centres[rows], answers.points[:, [draw * keep]])
+        if len(task.face_limits):
+            _mend_walk(program, one, own_task, choice, own)
+        else:
+            _mend(program, one, own_task, choice.engines(), own)
+        stored = keep | np.isinf(own.values[1:, 0])
+        answers.points[stored, draw * keep] = own.points[stored, 0]
     return answers, int(unsettled.sum())
 
 
@@ -68,21 +79,26 @@ def _unsettled(task: Task, answers: Answers) -> Mask:
     return np.isnan(answers.values) & ~(task.radius2(misfit) < misfit)
 
 
-def _mend(
-    program: Program, batch: Batch, task: Task, choice: EngineChoice, answers: Answers, draw: int
-) -> None:
-    """Solve what one draw lacks on its own, with one engine after another."""
-    one, task = batch[[draw]], task._replace(allowance=task.allowance[[draw]])
-    own = Answers(answers.values[:, draw : draw + 1], answers.centres[draw : draw + 1], answers.points)
-    for engine in choice.engines():
+def _mend(program: Program, one: Batch, task: Task, engines: Iterable[Engine], own: Answers) -> None:
+    """Find what one draw lacks, with one engine after another."""
+    for engine in engines:
         lacking = np.flatnonzero(_unsettled(task, own)[1:])
         again = Answers.blank(program, 1, len(lacking), keep=True)
         again.values[0], again.centres[:] = own.values[0], own.centres
         engine(program, one, task._replace(costs=task.costs[lacking]), again)
         if np.isnan(own.values[0, 0]):
             own.values[0], own.centres[:] = again.values[0], again.centres
-        own.values[1 + lacking] = again.values[1:]
-        stored = (own.points.shape[1] == len(batch)) | (again.values[1:, 0] == -np.inf)
-        own.points[lacking[stored], draw % own.points.shape[1]] = again.points[stored, 0]
+        own.values[1 + lacking], own.points[lacking] = again.values[1:], again.points
         if not _unsettled(task, own).any():
             return
+
+
+def _mend_walk(program: Program, one: Batch, task: Task, choice: EngineChoice, own: Answers) -> None:
+    """Walk again alone. Failing that, use the ball of the largest limit, which holds any walk's end."""
+    _mend(program, one, task, [solve_path], own)
+    if np.isnan(own.values[0, 0]):
+        fit_only = Answers(own.values[:1], own.centres, own.points[:0])
+        _mend(program, one, Task(task.costs[:0], task.allowance), choice.engines(), fit_only)
+    widest = np.maximum(task.radius2(own.values[0]), task.face_limits.max())
+    if np.isnan(own.values).any():
+        _mend(program, one, Task(task.costs, widest, above_fit=False), choice.engines(), own)

@@ -2,22 +2,24 @@
 
 import numpy as np
 
-from .._model.arrays import Array, Mask
+from .._model.arrays import Array, Indices, Mask
 from .._model.compression import column_norms
 from .dispatch import EngineChoice, solve
 from .kernels.verify import FEASIBILITY_TOLERANCE
 from .program import Batch, Program, Task
 
+ROUNDS = 12  # each one shrinks the gap tenfold or ends the search; two or three are usual
+CLOSED = 1e-13  # of the terms in a row
 CROSSING_NOISE = 1e-12  # bounds that cross by this fraction of their size are equal
 
 
 def least_squares_in_box(matrix: Array, target: Array, lower: Array, upper: Array) -> Array:
-    """Verified minimisers of ‖target − matrix·x‖, one for each row of the bounds; NaN where none is found."""
+    """Verified minimisers of ‖target − matrix·x‖, one for each row of all three; NaN where none is found."""
     norms = column_norms(matrix)
     norms[norms == 0] = 1.0
     program = Program(np.ascontiguousarray(matrix / norms), np.zeros((0, len(norms))))
     lower, upper = lower * norms, upper * norms
-    batch = Batch(np.tile(target, (len(lower), 1)), lower, upper, np.clip(0.0, lower, upper))
+    batch = Batch(target, lower, upper, np.clip(0.0, lower, upper))
     answers, _ = solve(
         program, batch, Task(np.zeros((0, len(norms))), np.zeros(len(batch))), EngineChoice("path")
     )
@@ -26,19 +28,39 @@ def least_squares_in_box(matrix: Array, target: Array, lower: Array, upper: Arra
 
 def feasible_batch(program: Program, y: Array, lower: Array, upper: Array) -> tuple[Batch, Mask]:
     """A batch with a feasible point for each row of the bounds, and the rows that have none."""
-    _, q, g = program.shape
-    contradictory = (lower > upper).any(axis=1)
+    g = len(program.G)
+    contradictory: Mask = (lower > upper).any(axis=1)
     if contradictory.any():
         contradictory = (lower - upper > CROSSING_NOISE * np.abs(lower)).any(axis=1)
         lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
     feasible = np.minimum(np.maximum(lower, 0.0), upper)
     if g:
-        unsettled = ~contradictory & (feasible[:, :q] @ program.G.T != feasible[:, q:]).any(axis=1)
-        if unsettled.any():
-            # The rows' values become variables t, and ‖Gx − t‖ is driven to zero.
-            links = np.hstack([program.G, -np.eye(g)])
-            found = least_squares_in_box(links, np.zeros(g), lower[unsettled], upper[unsettled])
-            feasible[unsettled] = np.clip(found, lower[unsettled], upper[unsettled])
-            slack = FEASIBILITY_TOLERANCE * (np.abs(feasible) @ np.abs(links).T + 1.0)
-            contradictory |= (np.abs(feasible @ links.T) > slack).any(axis=1)
+        links = np.hstack([program.G, -np.eye(g)])
+        contradictory[~contradictory] = _close_gaps(
+            links, feasible, lower, upper, np.flatnonzero(~contradictory)
+        )
     return Batch(y, lower, upper, feasible), contradictory
+
+
+def _close_gaps(links: Array, values: Array, lower: Array, upper: Array, rows: Indices) -> Mask:
+    """Move these rows of `values` = (x, t) within their bounds until Gx = t. Returns those where none can.
+
+    Each round rescales the gap to length 1. So a gap that then stays is a verified minimum, not a stall.
+    """
+    stuck = np.zeros(len(values), dtype=bool)
+    pending = rows
+    for _ in range(ROUNDS):
+        gap, terms = values[pending] @ links.T, np.abs(values[pending]) @ np.abs(links).T
+        wide = (np.abs(gap) > CLOSED * terms).any(axis=1)
+        pending, gap, terms = pending[wide], gap[wide], terms[wide]
+        if not len(pending):
+            break
+        at, size = values[pending], np.abs(gap).max(axis=1, keepdims=True)
+        step = least_squares_in_box(
+            links, -gap / size, (lower[pending] - at) / size, (upper[pending] - at) / size
+        )
+        values[pending] = np.clip(at + size * np.nan_to_num(step), lower[pending], upper[pending])
+        stays = np.linalg.norm(gap / size + step @ links.T, axis=1) > 0.1
+        stuck[pending] = stays & (np.abs(gap) > FEASIBILITY_TOLERANCE * (terms + 1.0)).any(axis=1)
+        pending = pending[~stays]
+    return stuck[rows]

@@ -11,7 +11,8 @@ from .._model.linear_model import LinearModel
 from .feasibility import feasible_batch
 from .program import Program
 from .projection import project_out
-from .variables import CutMap, borrowed_scale, change_variables, largest_entries
+from .scaling import largest_entries, variable_scale
+from .variables import CutMap, change_variables
 
 _PREPARED: "WeakKeyDictionary[LinearModel, Prepared]" = WeakKeyDictionary()
 
@@ -51,7 +52,9 @@ class Prepared:
         self._rows, self._absorbed = len(projection.K), projection.gains.shape[1]
 
         rows = variables.rows[:, projection.stay]
-        self._norms = norms = borrowed_scale(column_norms(projection.K), [rows, projection.costs])
+        kept = np.concatenate([projection.stay, np.ones(len(rows), dtype=bool)])
+        lower, upper = variables.lower[kept], variables.upper[kept]
+        self._norms = norms = variable_scale(column_norms(projection.K), rows, lower, upper, projection.costs)
         row_size = largest_entries(rows / norms)
         weight = column_norms(projection.gains.T)
         self._headings = projection.gains / np.where(weight > 0, weight, 1.0)[:, None]
@@ -65,15 +68,13 @@ class Prepared:
         self.costs[:, :own], self.costs[:, own:] = projection.costs / norms, weight[:, None]
         self.program = Program(K, G)
 
-        kept = np.concatenate([projection.stay, np.ones(len(rows), dtype=bool)])
         slot = np.cumsum(kept) - 1
         slot[len(projection.stay) :] += q - own
         gain = np.ones(len(kept))
         gain[kept] = np.concatenate([norms, 1 / row_size])
         self.lower, self.upper = np.full(q + len(rows), -np.inf), np.full(q + len(rows), np.inf)
-        self.lower[slot[kept]] = (variables.lower * gain)[kept]
-        self.upper[slot[kept]] = (variables.upper * gain)[kept]
-        self.start = feasible_batch(self.program, np.zeros(0), self.lower[None], self.upper[None])
+        self.lower[slot[kept]], self.upper[slot[kept]] = lower * gain[kept], upper * gain[kept]
+        self.start, _ = feasible_batch(self.program, np.zeros(0), self.lower[None], self.upper[None])
         old = variables.cuts
         self.cuts = CutMap(slot[old.slots], old.gain * gain[old.slots], old.shift * gain[old.slots])
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._model.arrays import Array
+from .._model.compression import column_norms
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """The matrices, which no draw changes. Columns of K have norm 1 or 0, and rows of G are of size 1."""
+    """The matrices, which no draw changes. Columns of K have norm at most 1, and rows of G are of size 1."""
 
     K: Array  # (m, q), C-ordered
     G: Array  # (g, q), C-ordered
@@ -23,8 +24,8 @@ class Program:
 
     @cached_property
     def tied(self) -> Array:
-        """1 for each variable that K or G involves, else 0."""
-        return np.array(self.K.any(axis=0) | self.G.any(axis=0), dtype=float)
+        """How strongly K or G involves each variable: at most 1."""
+        return np.maximum(column_norms(self.K), np.abs(self.G).max(axis=0, initial=0.0))
 
 
 @dataclass(frozen=True, eq=False, slots=True)

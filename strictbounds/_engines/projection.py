@@ -10,6 +10,8 @@ from .._model.compression import column_norms, rank_revealing_qr
 from .presolve import CANCELLED
 from .variables import Variables
 
+LARGEST_GROWTH = 100.0  # of rounding error; past it a doubtful cost is kept, which can only widen
+
 
 @dataclass(frozen=True, eq=False)
 class Projection:
@@ -47,8 +49,8 @@ def project_out(variables: Variables, rounding: float) -> Projection:
     costs = H[:, stay] - gains @ shared
 
     # A column that lay in the span of the eliminated ones is now rounding error, and its cost may be too.
-    noise = rounding * (1 + np.abs(inverse @ shared).sum(axis=0))
-    unseen = column_norms(K) <= np.minimum(noise, np.sqrt(rounding))
+    noise = rounding * np.minimum(1 + np.abs(inverse @ shared).sum(axis=0), LARGEST_GROWTH)
+    unseen = column_norms(K) <= noise
     if unseen.any():
         cost_noise = CANCELLED * np.abs(H[:, stay]) + np.outer(column_norms(gains.T), noise)
         K[:, unseen] = costs[unseen & (np.abs(costs) <= cost_noise)] = 0.0

@@ -11,7 +11,7 @@ from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
 from .dispatch import EngineChoice, solve
 from .feasibility import feasible_batch
-from .kernels.verify import OUTWARD_MARGIN
+from .kernels.verify import DUAL_TOLERANCE, OUTWARD_MARGIN
 from .prepare import Prepared, prepare
 from .program import Answers, Batch, Program, Task
 
@@ -95,7 +95,7 @@ class Search:
 
     def best_fit(self, data: ReducedData) -> Array:
         """(draws, p): a state that attains s², for data with nothing missing."""
-        projected, (fixed, _) = self.prepared.project(data), self.prepared.start
+        projected, fixed = self.prepared.project(data), self.prepared.start
         batch = Batch(projected.y, fixed.lower, fixed.upper, fixed.feasible)
         answers, _ = solve(self.prepared.program, batch, Task(self.costs[:0], data.outside), self.choice)
         return self.prepared.states(answers.centres, projected.absorbed, 0)
@@ -105,14 +105,18 @@ class Search:
         program, slots = self.prepared.program, np.unique(self.prepared.cuts.slots)
         on_variables = self.costs[:, None] - ends.found.w @ program.K - ends.found.multipliers @ program.G
         multipliers = np.concatenate([on_variables, ends.found.multipliers], axis=2)[:, :, slots][:, which]
+        # A multiplier of rounding size may belong to a very far bound, so it may widen but never narrow.
+        size = np.abs(self.costs[:, None]).max(axis=2) + np.abs(ends.points[..., program.shape[1] : -1]).max(
+            axis=2, initial=0.0
+        )
+        doubtful = np.abs(multipliers) <= DUAL_TOLERANCE * size[:, which, None]
         before, after = self.prepared.bounds(*planned), self.prepared.bounds(*actual)
         with np.errstate(invalid="ignore"):
             below, above = (
                 new[:, slots] - old[:, slots][which] for old, new in zip(before, after, strict=True)
             )
-        moved = np.where(multipliers > 0, below, above)
-        # A bound that is absent in both has a multiplier of zero, up to rounding.
-        return np.vecdot(multipliers, np.where(np.isnan(moved), 0.0, moved))
+            shifts = multipliers * np.where(multipliers > 0, below, above)
+        return np.nansum(np.where(doubtful, np.minimum(shifts, 0.0), shifts), axis=2)
 
     def _run(
         self, program: Program, costs: Array, data: ReducedData, ball: Ball, limits: Limits | None, keep: bool
@@ -161,14 +165,13 @@ class Search:
             if unusable[rows].any():
                 rows = first + np.flatnonzero(~unusable[rows])
             if limits is None:
-                fixed, contradictory = self.prepared.start
+                fixed = self.prepared.start
                 batch = Batch(y[rows], fixed.lower, fixed.upper, fixed.feasible)
             else:
                 bounds = self.prepared.bounds(limits[0][rows], limits[1][rows])
                 batch, contradictory = feasible_batch(self.prepared.program, y[rows], *bounds)
-            if contradictory.any():
-                ends.contradictory[rows] = contradictory
-                remaining = ~ends.contradictory[rows]
-                rows, batch = np.arange(len(y))[rows][remaining], batch[remaining]
+                if contradictory.any():
+                    ends.contradictory[rows] = contradictory
+                    rows, batch = np.arange(len(y))[rows][~contradictory], batch[~contradictory]
             if len(batch):
                 yield rows, batch

@@ -8,6 +8,7 @@ from .._model.arrays import Array, Indices
 from .._model.compression import column_norms
 from .._model.linear_model import LinearModel
 from .presolve import Presolve, product_without_noise
+from .scaling import largest_entries, variable_scale
 
 NO_BOUND = 1e15  # in noise units; data cannot be resolved on this scale, so such a bound is dropped
 LARGEST_ROUNDED_LIMIT = 1e3  # in noise units; see `_limit_size`
@@ -42,14 +43,14 @@ def change_variables(model: LinearModel, cuts: Array) -> Variables:
     """`cuts` are rows a whose limits on a'x arrive later, draw by draw."""
     C, R, p = model.constraints, model.compression.R, model.p
     rows, norms = np.concatenate([C.A, C.A_eq, cuts]), column_norms(R)
-    scale = borrowed_scale(norms, [rows, model.H])
+    no_limit = np.full(len(rows), np.inf)
+    lower = np.concatenate([C.lower, -no_limit[: len(C.b)], C.b_eq, -no_limit[: len(cuts)]])
+    upper = np.concatenate([C.upper, C.b, C.b_eq, no_limit[: len(cuts)]])
+    scale = variable_scale(norms, rows, lower, upper, model.H)
     rows /= scale
     row_size = largest_entries(rows)
-    no_limit = np.full(len(rows), np.inf)
-    lower = np.concatenate([C.lower * scale, -no_limit[: len(C.b)], C.b_eq, -no_limit[: len(cuts)]])
-    upper = np.concatenate([C.upper * scale, C.b, C.b_eq, no_limit[: len(cuts)]])
-    lower[p:] /= row_size
-    upper[p:] /= row_size
+    for bounds in (lower, upper):
+        bounds *= np.concatenate([scale, 1 / row_size])
     in_noise_units = np.concatenate([norms > 0, rows[:, norms > 0].any(axis=1)])
     lower[in_noise_units & (lower < -NO_BOUND)] = -np.inf
     upper[in_noise_units & (upper > NO_BOUND)] = np.inf
@@ -77,27 +78,6 @@ def change_variables(model: LinearModel, cuts: Array) -> Variables:
     cut_map = CutMap(slots, gain[slots] / (multiples * row_size[first_cut:]), shift[slots])
     lower, upper = presolve.lower[kept] * gain - shift, presolve.upper[kept] * gain - shift
     return Variables(K, H, rows[:, moving] / size, lower, upper, cut_map, origin, basis, scale, rounded)
-
-
-def largest_entries(rows: Array) -> Array:
-    """The size of each row; 1 for a row of zeros."""
-    size = np.abs(rows).max(axis=1, initial=0.0)
-    size[size == 0] = 1.0
-    return size
-
-
-def borrowed_scale(norms: Array, matrices: list[Array]) -> Array:
-    """`norms`, with each variable that the data do not see scaled by the rows that tie it to others."""
-    scale = norms.copy()
-    for rows in matrices:
-        while (unknown := scale == 0).any():
-            known_size = np.abs(rows[:, ~unknown] / scale[~unknown]).max(axis=1, initial=0.0)
-            ties = np.abs(rows[known_size > 0][:, unknown]) / known_size[known_size > 0, None]
-            if not ties.any():
-                break
-            scale[unknown] = ties.max(axis=0)
-    scale[scale == 0] = 1.0
-    return scale
 
 
 def _limit_size(model: LinearModel, scale: Array, row_limits: Array) -> Array:

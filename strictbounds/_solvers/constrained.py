@@ -21,10 +21,10 @@ NAMED_ELEMENTS = 5
 
 @dataclass(frozen=True, eq=False)
 class Cuts:
-    """Rows a whose limits on a'x come with each draw. A `rigid` row's limits keep their width."""
+    """Rows a whose limits on a'x come with each draw."""
 
     rows: Array  # (cuts, p)
-    rigid: Mask  # (cuts,)
+    reach: Array  # (cuts,): half the width of the limits, where it is the same in every draw; else NaN
 
 
 class ConstrainedSolver(Solver):

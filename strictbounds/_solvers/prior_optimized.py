@@ -75,8 +75,12 @@ class PriorOptimized(ConstrainedSolver):
         return Ball(normal_quantile(alpha) ** 2)
 
     @cached_property
+    def _state(self) -> Array:
+        return within_constraints(self.model, self.reference)
+
+    @cached_property
     def _design(self) -> _Design:
-        return self._design_for(self.reference, None)
+        return self._design_for(self._state, None)
 
     @cached_property
     def _range(self) -> tuple[Array, Array]:
@@ -87,7 +91,7 @@ class PriorOptimized(ConstrainedSolver):
         """Weights (2k + 1, n) on y, and constants. The last row is a probe that any missing value spoils."""
         model, design = self.model, self._design
         weights = model.noise.unwhiten_weights(model.compression.expand(design.weights[:, 0]))
-        constant = design.constant[:, 0] - weights @ model.predict(self.reference)
+        constant = design.constant[:, 0] - weights @ model.predict(self._state)
         return np.vstack([weights, 1 / model.noise.std]), np.append(constant, 0.0)[:, None]
 
     def _design_for(self, state: Array, limits: Limits | None) -> _Design:
@@ -97,12 +101,12 @@ class PriorOptimized(ConstrainedSolver):
         ends = self._search.ends(data, Ball(z**2), limits, keep=True)
         w = np.where(np.isfinite(ends.values)[..., None], ends.found.w, 0.0)
         weights = np.array([self._search.prepared.weights(w[cost], cost % k) for cost in range(2 * k)])
-        # A reference outside C was solved at a radius above z, and the pair stays valid at z.
+        # Where s² > 0 the radius was above z, and the pair stays valid at z.
         surplus = np.sqrt(np.where(np.isfinite(ends.values), ends.found.radius2, 0.0)) - z
         return _Design(ends.values + surplus * np.linalg.norm(w, axis=2), weights, ends)
 
     def _values(self, data: ReducedData) -> Array:
-        departure = data.coordinates - self.model.compression.R @ self.reference
+        departure = data.coordinates - self.model.compression.R @ self._state
         return self._design.constant + self._design.weights[:, 0] @ departure.T
 
     def _values_from_channels(self, y: Array) -> Array:
@@ -127,7 +131,7 @@ class PriorOptimized(ConstrainedSolver):
     def _intervals(self, data: ReducedData, limits: Limits | None = None) -> Intervals:
         if limits is None:
             return self._from_values(self._values(data), partial(self._search.s2, data), data.outside)
-        state = within_constraints(self.model, self.reference)
+        state = self._state
         planned, which = _distinct(self._planned_limits(state, limits))
         design, ranges = self._design_for(state, planned), self._search.ranges(limits)
         departure = data.coordinates - self.model.compression.R @ state
@@ -150,15 +154,13 @@ class PriorOptimized(ConstrainedSolver):
         """The limits to design for: as given where they hold `state`, else moved onto it. They ignore y."""
         assert self._cuts is not None
         (low, high), at_state = limits, self._cuts.rows @ state
+        reach, outside = self._cuts.reach, np.fmax(low - at_state, 0.0) - np.fmax(at_state - high, 0.0)
         with np.errstate(invalid="ignore"):
-            half = np.abs(high - low) / 2
-        # The width of a rigid cut varies only by rounding, so one design serves every draw.
-        half = np.where(
-            self._cuts.rigid, np.fmax.reduce(np.where(np.isfinite(half), half, 0.0), initial=0.0), half
-        )
-        centred = np.isfinite(half) & (self._cuts.rigid | (at_state < low) | (at_state > high))
-        planned_low = np.where(centred, at_state - half, np.fmin(low, at_state))
-        return planned_low, np.where(centred, at_state + half, np.fmax(high, at_state))
+            # A range slides until the state lies as far inside it as it lay outside, or in its middle.
+            slide = outside + np.sign(outside) * np.fmin(np.abs(outside), (high - low) / 2)
+            low, high = np.fmin(low - slide, at_state), np.fmax(high - slide, at_state)
+        is_range = np.isnan(reach)
+        return np.where(is_range, low, at_state - reach), np.where(is_range, high, at_state + reach)
 
 
 def _distinct(limits: Limits) -> tuple[Limits, Any]:

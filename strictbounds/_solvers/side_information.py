@@ -65,15 +65,16 @@ class SideInformation(Solver):
         self.reference = (
             None if reference is None else as_vector(reference, "reference", model.p, model.names)
         )
-        rows = np.array([model.states.weights(item.target, "target") for item in self.items])
-        self._cuts = Cuts(rows, np.array([item.columns == 1 for item in self.items]))
+        self._rows = np.array([model.states.weights(item.target, "target") for item in self.items])
+        self._is_range = np.array([isinstance(item, Range) for item in self.items])
         self._std = np.array([float(item.std) for item in self.items])
-        self._base = self._make_base(base).cut_by(self._cuts)
+        self._base = self._make_base(base).cut_by(Cuts(self._rows, np.full(len(self._rows), np.nan)))
         inner = None if gamma is None else as_level(gamma, "gamma")
         self.gamma, self.budgets = split_budget(
             self.alpha, inner, [item.alpha for item in self.items], self._score
         )
         self._base.alpha = self.gamma
+        self._base.cut_by(Cuts(self._rows, np.where(self._is_range, np.nan, self._reach(self.budgets))))
         self.method, self.guarantee = f"side-information ({self._base.method})", self._base.guarantee
 
     def solve(self, y: Any, side: Any = None) -> IntervalResult:
@@ -102,7 +103,7 @@ class SideInformation(Solver):
         A range needs its `half_width`. If it always holds it is centred on the truth; otherwise its centre
         has the Gaussian error that makes it miss with chance `alpha`.
         """
-        truth = self.model.as_states(x) @ self._cuts.rows.T
+        truth = self.model.as_states(x) @ self._rows.T
         errors = np.random.default_rng(rng).standard_normal((draws, len(self.items)))
         columns = []
         for i, item in enumerate(self.items):
@@ -118,7 +119,7 @@ class SideInformation(Solver):
     def _intervals(self, data: ReducedData, table: Array | None = None) -> Intervals:
         assert table is not None
         last = np.cumsum([item.columns for item in self.items]) - 1
-        first, reach = last - ~self._cuts.rigid, self._reach(self.budgets)
+        first, reach = last - self._is_range, self._reach(self.budgets)
         low, high = table[:, first] - reach, table[:, last] + reach
         unusable = (low == np.inf) | (high == -np.inf)
         found = self._base._intervals(data, (np.where(unusable, np.nan, low), high))
@@ -152,7 +153,7 @@ class SideInformation(Solver):
         levels = np.tile(candidates, (len(states), 1))
         planned = [getattr(item, "half_width", 0.0) for item in self.items]
         reach = self._reach(levels[:, 1:]) + [np.inf if width is None else width for width in planned]
-        centres = np.repeat(states @ self._cuts.rows.T, len(candidates), axis=0)
+        centres = np.repeat(states @ self._rows.T, len(candidates), axis=0)
         limits: Limits = centres - reach, centres + reach
         lengths = self._base.typical_lengths(
             noiseless_data(model, states, len(candidates)), levels[:, 0], limits

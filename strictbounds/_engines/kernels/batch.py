@@ -41,14 +41,14 @@ def solve_batch(
 ) -> None:
     """Fill the last three arguments, as `Answers` describes them; the others are those of `Batch` and `Task`.
 
-    `floats` and `indices` are zeroed room for three tableaus, and `scratch` for four points. `careful`
+    `floats` and `indices` are zeroed room for three tableaus, and `scratch` for five points. `careful`
     carries Q through every step.
     """
     (m, q), g = K.shape, len(G)
     fitted = tableau_in(floats[0], indices[0], m, q, g, True)
     anchor = tableau_in(floats[1], indices[1], m, q, g, True)
     t = tableau_in(floats[2], indices[2], m, q, g, careful)
-    point, furthest, no_cost, work = scratch[0], scratch[1], scratch[2, :q], scratch[3, :q]
+    point, furthest, no_cost, work = scratch[0], scratch[1], scratch[2, :q], scratch[3:]
     cold_start(fitted, Instance(K, G, tied, typical_y, lower[0], upper[0]), feasible[0])
 
     for stage in range(len(values)):

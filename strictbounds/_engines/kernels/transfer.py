@@ -98,7 +98,9 @@ def record(t: Tableau, problem: Instance, point: Array, weight: float, radius2: 
         if label < q:
             x[label] = min(max(t.value[slot], t.lower[slot]), t.upper[slot])
         elif slot < q:
-            multipliers[label - q] = on_cost * t.slope[slot] - on_misfit * t.pull[slot]
+            gradient = on_cost * t.slope[slot] - on_misfit * t.pull[slot]
+            if t.value[slot] == (t.lower[slot] if gradient > 0.0 else t.upper[slot]):  # else rounding error
+                multipliers[label - q] = gradient
     for i in range(m):
         if len(t.work) == q + 1:
             w[i] = on_misfit * (problem.y[i] - dot(problem.K[i], x))
