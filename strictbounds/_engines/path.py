@@ -3,7 +3,7 @@
 import numpy as np
 
 from .kernels.batch import solve_batch
-from .kernels.tableau import tableau_room
+from .kernels.tableau import LANES, tableau_room
 from .program import Answers, Batch, Program, Task
 
 ANCHOR_SAMPLE = 63
@@ -17,6 +17,8 @@ def solve_path(program: Program, batch: Batch, task: Task, answers: Answers) -> 
     median = sample[0] if len(sample) < 3 else np.sort(sample, axis=0)[len(sample) // 2]
     # Carrying Q through every step is slower, but more accurate when y is large. Retries come one by one.
     careful = len(y) == 1 or bool(np.abs(y).max(initial=0.0) > LARGE_DATA)
-    room = np.zeros((3, floats)), np.zeros((3, indices), np.intp), np.zeros((5, answers.points.shape[2]))
+    spare = np.zeros(3 * floats + LANES)
+    aligned = spare[-spare.ctypes.data // 8 % LANES :][: 3 * floats].reshape(3, floats)
+    room = aligned, np.zeros((3, indices), np.intp), np.zeros((5, answers.points.shape[2]))
     problems = program.K, program.G, program.tied, y, median, batch.lower, batch.upper, batch.feasible
     solve_batch(*problems, *task, careful, *room, *answers)

@@ -53,7 +53,9 @@ class Tabular(ABC):
 
 
 def format_number(value: float, digits: int = 6) -> str:
-    """`digits` significant digits; a dash for NaN."""
+    """`digits` significant digits, but whole numbers below a billion in full; a dash for NaN."""
+    if 10**digits <= abs(value) < 1e9:
+        return f"{value:.0f}"
     return "-" if math.isnan(value) else f"{value + 0.0:.{digits}g}"
 
 

@@ -35,16 +35,16 @@ class ConstrainedSolver(Solver):
         self._choice = choice
         self._cuts: Cuts | None = None
 
-    def cut_by(self, cuts: Cuts) -> Self:
+    def _cut_by(self, cuts: Cuts) -> Self:
         """Make this new solver work on C cut by per-draw limits, which `_intervals` then requires."""
         self._cuts = cuts
         return self
 
-    def uncut_s2(self, data: ReducedData) -> Array:
+    def _uncut_s2(self, data: ReducedData) -> Array:
         """The least misfit over all of C."""
         return search_for(self.model, self._choice).s2(data)
 
-    def typical_lengths(self, data: ReducedData, alpha: Array, limits: Limits) -> Array:
+    def _typical_lengths(self, data: ReducedData, alpha: Array, limits: Limits) -> Array:
         """(draws, k): about how long the interval would be, for noiseless data and a level for each draw."""
         return self._search.ends(data, self._typical_ball(alpha), limits).lengths()
 

@@ -143,7 +143,7 @@ class PriorOptimized(ConstrainedSolver):
         return Intervals(
             lower,
             upper,
-            partial(self.uncut_s2, data),
+            partial(self._uncut_s2, data),
             empty={CONTRADICTION: ranges.contradictory},
             failed=missing,
             fallbacks=design.ends.fallbacks + ranges.fallbacks,

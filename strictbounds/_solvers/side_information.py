@@ -68,13 +68,13 @@ class SideInformation(Solver):
         self._rows = np.array([model.states.weights(item.target, "target") for item in self.items])
         self._is_range = np.array([isinstance(item, Range) for item in self.items])
         self._std = np.array([float(item.std) for item in self.items])
-        self._base = self._make_base(base).cut_by(Cuts(self._rows, np.full(len(self._rows), np.nan)))
+        self._base = self._make_base(base)._cut_by(Cuts(self._rows, np.full(len(self._rows), np.nan)))
         inner = None if gamma is None else as_level(gamma, "gamma")
         self.gamma, self.budgets = split_budget(
             self.alpha, inner, [item.alpha for item in self.items], self._score
         )
         self._base.alpha = self.gamma
-        self._base.cut_by(Cuts(self._rows, np.where(self._is_range, np.nan, self._reach(self.budgets))))
+        self._base._cut_by(Cuts(self._rows, np.where(self._is_range, np.nan, self._reach(self.budgets))))
         self.method, self.guarantee = f"side-information ({self._base.method})", self._base.guarantee
 
     def solve(self, y: Any, side: Any = None) -> IntervalResult:
@@ -89,7 +89,7 @@ class SideInformation(Solver):
         table = as_side_table(side, self.items, len(data.outside))
         if checked.ndim == 1:
             require_finite(table[0], "side", allow_infinite=True)
-        found = replace(self._intervals(data, table), s2=self._base.uncut_s2(data))
+        found = replace(self._intervals(data, table), s2=self._base._uncut_s2(data))
         return self._checked(self._result(found, checked.shape[:-1]))
 
     def solve_reduced(self, data: ReducedData, side: Any = None) -> IntervalResult:
@@ -124,7 +124,7 @@ class SideInformation(Solver):
         unusable = (low == np.inf) | (high == -np.inf)
         found = self._base._intervals(data, (np.where(unusable, np.nan, low), high))
         # A side range may miss without the model being wrong, so the fit is judged without it.
-        return replace(found, s2=partial(self._base.uncut_s2, data))
+        return replace(found, s2=partial(self._base._uncut_s2, data))
 
     def _reach(self, budgets: Array) -> Array:
         """z·std for each measurement, and zero for the other items."""
@@ -155,7 +155,7 @@ class SideInformation(Solver):
         reach = self._reach(levels[:, 1:]) + [np.inf if width is None else width for width in planned]
         centres = np.repeat(states @ self._rows.T, len(candidates), axis=0)
         limits: Limits = centres - reach, centres + reach
-        lengths = self._base.typical_lengths(
+        lengths = self._base._typical_lengths(
             noiseless_data(model, states, len(candidates)), levels[:, 0], limits
         )
         by_candidate = (

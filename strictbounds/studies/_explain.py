@@ -100,7 +100,16 @@ class HoldingConstraints(Tabular):
                 notes.append(f"No constraint holds the {end} end.")
             elif len(holding) > PRINTED_ROWS:
                 notes.append(f"{len(holding) - PRINTED_ROWS} more hold the {end} end.")
-        return Table("Constraints that hold each end", ["end", "constraint", "multiplier"], rows, notes)
+        if rows:
+            notes.append(
+                "A multiplier is how far the end moves for each unit that its constraint is relaxed."
+            )
+        return Table(
+            "Constraints that hold each end, strongest beside the noise first",
+            ["end", "constraint", "multiplier"],
+            rows,
+            notes,
+        )
 
 
 def holding_constraints(

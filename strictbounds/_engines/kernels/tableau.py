@@ -12,6 +12,7 @@ from ..._model.arrays import Array, Indices
 from .jit import inlined, kernel, returns_views
 from .vectors import add_multiple, combine_rows
 
+LANES = 4  # rows of W are padded and aligned to whole vector registers
 DEPENDENT = 1e-12  # a unit column this near the span of the free ones lies in it
 CANCELLED = 1e-11  # a sum this small beside its terms is zero
 
@@ -19,7 +20,7 @@ CANCELLED = 1e-11  # a sum this small beside its terms is zero
 class Tableau(NamedTuple):
     """The working state for one problem with m rows of data."""
 
-    W: Array  # (m + 1, q + 1 [+ m]): Q'[K, residual [, I]], triangular on the free columns; last row zero
+    W: Array  # (m + 1, width): Q'[K, residual, maybe I, padding], triangular where free; last row zero
     T: Array  # (g + 1, q): the other slots, then the cost, in terms of the coordinates
     value: Array  # (q + g,) by slot
     lower: Array
@@ -35,13 +36,14 @@ class Tableau(NamedTuple):
 
 def tableau_room(m: int, q: int, g: int) -> tuple[int, int]:
     """How many floats and how many indices a tableau needs at most."""
-    return (m + 2) * (q + 1 + m) + (g + 3) * q + 4 * (q + g) + m + 2, 2 * q + g + 1
+    floats = (m + 2) * (q + m + LANES) + (g + 3) * q + 4 * (q + g) + m + 2
+    return floats + -floats % LANES, 2 * q + g + 1
 
 
 @returns_views
 def tableau_in(floats: Array, indices: Indices, m: int, q: int, g: int, keep_rotation: bool) -> Tableau:
     """Lay a tableau out. With `keep_rotation` it accumulates Q', so that other data can start from it."""
-    width, slots = q + 1 + m * keep_rotation, q + g
+    width, slots = (q + m * keep_rotation + LANES) // LANES * LANES, q + g
     a = (m + 2) * width
     b = a + (g + 3) * q
     c = b + 4 * slots

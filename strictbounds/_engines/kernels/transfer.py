@@ -102,7 +102,7 @@ def record(t: Tableau, problem: Instance, point: Array, weight: float, radius2: 
             if t.value[slot] == (t.lower[slot] if gradient > 0.0 else t.upper[slot]):  # else rounding error
                 multipliers[label - q] = gradient
     for i in range(m):
-        if len(t.work) == q + 1:
+        if len(t.work) <= q + m:
             w[i] = on_misfit * (problem.y[i] - dot(problem.K[i], x))
         else:  # with Q at hand, w is free of the rounding error that a large y leaves in y − Kx
             add_multiple(w, on_cost * t.u[i] if i < t.order[-1] else on_misfit * t.W[i, q], t.W[i, q + 1 :])
