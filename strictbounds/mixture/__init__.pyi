@@ -1,3 +1,4 @@
+from ._candidates import Selection as Selection
 from ._conditional import ConditionalMixture as ConditionalMixture
 from ._discrepancy import Discrepancy as Discrepancy
 from ._gaussians import GaussianMixture as GaussianMixture
@@ -5,6 +6,5 @@ from ._interval import MixtureInterval as MixtureInterval
 from ._regression import MixtureRegression as MixtureRegression
 from ._retrieval import IteratedRetrieval as IteratedRetrieval
 from ._retrieval import Retrieval as Retrieval
-from ._selection import Selection as Selection
 from ._strata import StratifiedDistributions as StratifiedDistributions
 from ._strata import StratifiedRegression as StratifiedRegression

@@ -12,8 +12,8 @@ from .._model.errors import InputError
 from .._model.limits import check_size
 from .._model.states import as_names
 from .._model.table import Table, Tabular, format_number
+from ._candidates import Selection
 from ._samples import (
-    Whitening,
     as_labels,
     as_samples,
     column_names,
@@ -21,7 +21,8 @@ from ._samples import (
     require_fittable,
     require_same_rows,
 )
-from ._selection import FAMILIES, Search, Selection, log_density
+from ._selection import FAMILIES, Search, log_density
+from ._whitening import Whitening
 
 MAX_PRINTED_COLUMNS = 4
 WEIGHT_TOLERANCE = 1e-2  # admits weights copied from a printed summary

@@ -12,11 +12,12 @@ from .._model.arrays import Array, aligned, as_count, as_floats
 from .._model.errors import InputError
 from .._model.states import as_names
 from .._model.table import Table, Tabular
+from ._candidates import Candidate, Selection
 from ._components import Components
 from ._conditional import ConditionalMixture
 from ._gaussians import GaussianMixture, fit_mixture, require_complete
 from ._samples import as_samples, column_names, numbered, require_same_rows, shared_truths
-from ._selection import FAMILIES, Candidate, Search, Selection
+from ._selection import FAMILIES, Search
 
 KIND, VERSION = "mixture regression", 1
 PARAMETERS = ("weights", "means", "covariances")

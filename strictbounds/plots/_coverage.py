@@ -7,10 +7,24 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .._model.arrays import Array
+from .._model.errors import InputError
 from .._model.table import format_level
 from ..studies._study import CoverageStudy
 from ._choice import Functional, chosen_solver
-from ._style import BLUE, GREY, REFERENCE_LINE, WIDE_INCHES, axes, legend, plain_log_axis, series, with_units
+from ._style import (
+    BLUE,
+    GREY,
+    PLAIN,
+    REFERENCE_LINE,
+    VERMILION,
+    WIDE_INCHES,
+    axes,
+    legend,
+    name_rows,
+    plain_log_axis,
+    series,
+    with_units,
+)
 
 BINS = 50
 
@@ -87,6 +101,39 @@ def bias_distribution(
     name, pick = chosen_solver(study, solver), Functional(study, functional)
     ax = axes(ax, with_units(f"Bias in {pick.name}", study.units), "Number of true states", name)
     _histogram(ax, pick((study.bias | study.analytic_bias)[name])).axvline(0, **REFERENCE_LINE)
+    return ax
+
+
+def head_to_head(
+    fixed: CoverageStudy,
+    averaged: CoverageStudy,
+    ax: Axes | None = None,
+    *,
+    title: str = "",
+    functional: int | str = 0,
+) -> Axes:
+    """For each solver: coverage at each fixed state, coverage averaged over states, and mean length.
+
+    The studies have the same solvers; `averaged` is over a distribution of truths.
+    """
+    if list(fixed.records) != list(averaged.records):
+        raise InputError("the two studies must have the same solvers")
+    ax, pick, lengths = axes(ax, "Coverage", "", title), Functional(fixed, functional), []
+    for row, name in enumerate(fixed.records):
+        each = pick(fixed.coverage[name])
+        (ticks,) = ax.plot(each, np.full(len(each), row), "|", color=VERMILION, markersize=13)
+        (mean,) = ax.plot(pick(averaged.coverage[name]).mean(), row, "o", color=BLUE, markersize=5.5)
+        length = pick(averaged.mean_length[name]).mean()
+        lengths.append("none" if np.isnan(length) else f"{length:.3g} {fixed.units}")
+    name_rows(ax, list(fixed.records))
+    side = ax.secondary_yaxis("right")
+    side.set_ticks(range(len(lengths)), lengths, fontsize="small", **PLAIN)
+    side.set_ylabel("Mean length")
+    side.tick_params(length=0)
+    side.spines["right"].set_visible(False)
+    ax.set_xlim(-0.02, 1.02)
+    nominal = [ax.axvline(level, zorder=1, **REFERENCE_LINE) for level in set(fixed.nominal.values())]
+    legend(ax, {"at a fixed state": ticks, "averaged over states": mean, "nominal": nominal[0]})
     return ax
 
 

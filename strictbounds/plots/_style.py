@@ -92,3 +92,9 @@ def plain_log_axis(axis: Any) -> None:
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
+
+
+def name_rows(ax: Axes, names: list[str]) -> None:
+    """One labelled row for each name, from the top down."""
+    ax.set_yticks(range(len(names)), names, **PLAIN)
+    ax.set_ylim(len(names) - 0.5, -0.5)

@@ -14,7 +14,8 @@ from .._model.errors import InputError
 from .._model.limits import check_size
 from .._model.linear_model import LinearModel
 from ._draws import Sampler, Source, seed_from
-from ._entrant import RAISED, as_entrants
+from ._ends import RAISED
+from ._entrant import as_entrants
 from ._experiment import Experiment
 from ._runner import Checkpoint
 from ._study import CoverageStudy

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from .._model.arrays import Array
-from ._entrant import Ends
+from ._ends import Ends
 
 
 class Tally(NamedTuple):
