@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.optimize import least_squares
 
 import strictbounds as sb
@@ -87,6 +88,42 @@ def test_the_mixture_interval_covers_on_average_but_not_at_every_state():
     result = solver.solve(np.vstack([K @ [50, 50], np.full(8, np.nan)]))
     assert result.status.tolist() == ["ok", "failed"]
     assert "extrapolated" in str(result)
+
+
+def test_training_noise_is_independent_of_states_drawn_from_the_same_seed():
+    model = sb.LinearModel(np.eye(2), [1.0, 1.0], noise_std=1)
+    solver = MixtureInterval.train(
+        sb.OptimalEstimation(model, [0, 0], np.eye(2)), states(1_000, rng=0), rng=0
+    )
+    assert solver.fit.condition(0.0).std == pytest.approx(1, rel=0.06)  # the exact posterior's
+
+
+def test_strata_have_densities_and_samples():
+    parts = {"a": ([1], [[0, 0]], [[1, 0], [0, 1]]), "b": ([1], [[9, 0]], [[4, 0], [0, 1]])}
+    fits = {name: sb.MixtureRegression.from_parameters(*part) for name, part in parts.items()}
+    given = sb.mixture.StratifiedRegression(fits).condition([0.0, 0.0, 0.0], ["b", "a", "unknown"])
+    exact, grid = stats.norm([9, 0, np.nan], [2, 1, 1]), np.linspace(-3, 12, 7)
+    np.testing.assert_allclose(given.pdf(grid[:, None]), exact.pdf(grid[:, None]))
+    np.testing.assert_allclose(given.cdf(grid[:, None]), exact.cdf(grid[:, None]))
+    np.testing.assert_allclose(given.sample(4_000, rng=0).mean(axis=0), exact.mean(), atol=0.1)
+    np.testing.assert_allclose(given.kde(grid, rng=0), exact.pdf(grid[:, None]), atol=0.02)
+
+
+@pytest.mark.parametrize("missing", [None, np.nan])
+def test_rows_with_no_label_are_not_pooled(missing):
+    (w, u), labels = states(60).T, ["a"] * 30 + [missing] * 30
+    for call in (
+        lambda: mixture_pipeline(BIASED, states(60), labels),
+        lambda: sb.mixture.StratifiedRegression.fit(w, u, labels),
+        lambda: sb.MixtureRegression.fit(w, u, groups=labels),
+        lambda: sb.studies.leave_one_site_out(w, u, labels),
+        lambda: sb.studies.validate(w, {"m": (u, 1.0)}, labels),
+        lambda: sb.studies.validate(w, {"m": (u, 1.0)}, groups=labels),
+    ):
+        with pytest.raises(sb.InputError, match=r"no label in 30 row\(s\), first row 30"):
+            call()
+    w[30:] = np.nan  # soundings with no reference need no site
+    assert sb.studies.validate(w, {"m": (u, 1.0)}, labels).kept.sum() == 30
 
 
 def test_the_pipeline_removes_a_bias_in_each_stratum():

@@ -128,17 +128,6 @@ class ConditionalMixture(Distributions):
             block[:, np.isnan(weights[0])] = np.nan
         return values.reshape(draws, *self.shape)
 
-    def kde(self, grid: Any, draws: int = 10_000, rng: Any = None) -> Array:
-        """(len(grid), *shape): a kernel density estimate from `draws` samples, which approximates `pdf`."""
-        from scipy.stats import gaussian_kde
-
-        points = as_floats(grid, "grid").ravel()
-        if as_count(draws, "draws") < 2:
-            raise InputError("a kernel density estimate needs at least 2 draws")
-        columns = self.sample(draws, rng).reshape(draws, -1).T
-        found = [gaussian_kde(c)(points) if np.isfinite(c[0]) else points * np.nan for c in columns]
-        return np.transpose(found).reshape(len(points), *self.shape)
-
     def __getitem__(self, rows: Any) -> "ConditionalMixture":
         """The distributions for one retrieval, or for a slice or mask of them."""
         chosen = self.retrieved[rows]
@@ -165,17 +154,6 @@ class ConditionalMixture(Distributions):
                         weights, means[:, j], stds[:, None], *(v[rows, j] for v in values)
                     )
         return found.reshape(self.shape)[()]
-
-    def _broadcast(self, w: Any, leading: bool) -> Array:
-        values = as_floats(w, "w")
-        extra = values.shape[: max(values.ndim - len(self.shape), 0)] if leading else ()
-        check_size("w, once broadcast,", extra + self.shape)
-        try:
-            return np.broadcast_to(values, extra + self.shape)
-        except ValueError:
-            raise InputError(
-                f"w has shape {values.shape}, which does not broadcast to one value for each of {self.shape}"
-            ) from None
 
     def _at(self, function: Callable[..., Array], w: Any) -> Any:
         values = self._broadcast(w, leading=True)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._model.arrays import as_level
+from .._model.arrays import Array, as_count, as_floats, as_level
+from .._model.errors import InputError
+from .._model.limits import check_size
 from .._model.table import Table, Tabular, format_ends, format_number
 
 OK, EXTRAPOLATED, MISSING, NO_MODEL = "ok", "extrapolated", "missing", "no model"
@@ -19,6 +21,19 @@ class Distributions(Tabular):
     mean: Any
     std: Any
     status: Any
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `mean`."""
+
+    @abstractmethod
+    def pdf(self, w: Any) -> Any:
+        """The density at `w`."""
+
+    @abstractmethod
+    def sample(self, draws: int, rng: Any = None) -> Array:
+        """(draws, *shape)."""
 
     @abstractmethod
     def cdf(self, w: Any) -> Any:
@@ -41,6 +56,17 @@ class Distributions(Tabular):
         tail = as_level(alpha) / 2
         return self.quantile(tail), self.quantile(1 - tail)
 
+    def kde(self, grid: Any, draws: int = 10_000, rng: Any = None) -> Array:
+        """(len(grid), *shape): a kernel density estimate from `draws` samples, which approximates `pdf`."""
+        from scipy.stats import gaussian_kde
+
+        points = as_floats(grid, "grid").ravel()
+        if as_count(draws, "draws") < 2:
+            raise InputError("a kernel density estimate needs at least 2 draws")
+        columns = self.sample(draws, rng).reshape(draws, -1).T
+        found = [gaussian_kde(c)(points) if np.isfinite(c[0]) else points * np.nan for c in columns]
+        return np.transpose(found).reshape(len(points), *self.shape)
+
     def summary(self) -> str:
         """How many retrievals have each status."""
         counts = {
@@ -62,3 +88,14 @@ class Distributions(Tabular):
         return Table(
             title, ["row", "truth", "mean", "std", "lower", "upper", "status"], rows, [self.summary()]
         )
+
+    def _broadcast(self, w: Any, leading: bool) -> Array:
+        values = as_floats(w, "w")
+        extra = values.shape[: max(values.ndim - len(self.shape), 0)] if leading else ()
+        check_size("w, once broadcast,", extra + self.shape)
+        try:
+            return np.broadcast_to(values, extra + self.shape)
+        except ValueError:
+            raise InputError(
+                f"w has shape {values.shape}, which does not broadcast to one value for each of {self.shape}"
+            ) from None

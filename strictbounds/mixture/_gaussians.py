@@ -14,11 +14,11 @@ from .._model.states import as_names
 from .._model.table import Table, Tabular, format_number
 from ._candidates import Selection
 from ._samples import (
-    as_labels,
     as_samples,
     column_names,
     numbered,
     require_fittable,
+    require_labelled,
     require_same_rows,
 )
 from ._selection import FAMILIES, Search, log_density
@@ -152,7 +152,9 @@ def fit_mixture(
     """Whiten the complete rows, search, and map the best mixture back. Errors use `labels`."""
     complete = np.isfinite(samples).all(axis=1)
     kept = samples[complete]
-    independent = len(kept) if groups is None else len(np.unique(as_labels(groups, "groups")[complete]))
+    independent = len(kept)
+    if groups is not None:
+        independent = len(np.unique(require_labelled(groups, "groups", complete)[complete]))
     require_fittable(kept, labels, independent)
     whitening = Whitening.of(kept)
     if full_rank:

@@ -48,7 +48,9 @@ class MixtureInterval(Solver):
         truths = np.atleast_2d(model.as_states(states, "states"))
         if y is None:
             seen = truths @ model.compression.R.T
-            data = ReducedData(seen + generator.standard_normal(seen.shape), np.zeros(len(seen)))
+            # A stream of its own: if the user drew `states` from this seed, the noise would repeat them.
+            noise = generator.spawn(1)[0].standard_normal(seen.shape)
+            data = ReducedData(seen + noise, np.zeros(len(seen)))
             estimates = retrieval.solve_reduced(data).estimate
         else:
             estimates = retrieval.estimate(y)

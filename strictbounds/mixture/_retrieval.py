@@ -92,9 +92,9 @@ class IteratedRetrieval:
         self.h = as_rows(h, "h", p).copy()
         self.prior = Covariance.from_matrix(prior_cov, "prior_cov", p)
         self.max_iterations = as_count(max_iterations, "max_iterations")
-        self.tolerance = float(
-            Covariance.from_diagonal(tolerance, "tolerance", 1, None, squared=False).std[0]
-        )
+        self.tolerance = float(as_vector(tolerance, "tolerance", 1)[0])
+        if self.tolerance <= 0:
+            raise InputError(f"tolerance must be positive, got {self.tolerance:g}")
         spectrum, jacobian = (
             as_floats(part, "the forward model") for part in forward_and_jacobian(self.prior_mean)
         )

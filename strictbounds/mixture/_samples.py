@@ -55,6 +55,20 @@ def as_labels(value: Any, name: str) -> Any:
     return texts if texts.ndim == 1 else np.array([" / ".join(row) for row in texts.tolist()], dtype=str)
 
 
+def require_labelled(value: Any, name: str, rows: Any = True) -> Any:
+    """`as_labels`, refusing a missing label among `rows`, a mask. Such rows would be pooled as "nan"."""
+    import pandas as pd
+
+    labels = as_labels(value, name)
+    cells: Any = np.ma.asarray(value, dtype=object)
+    absent = pd.isna(cells.data) | np.ma.getmaskarray(cells)
+    if len(where := np.flatnonzero((absent.any(axis=1) if absent.ndim == 2 else absent) & rows)):
+        raise InputError(
+            f"{name} has no label in {len(where):,} row(s), first row {where[0]}; leave them out"
+        )
+    return labels
+
+
 def rows_by_label(labels: Any) -> dict[str, Any]:
     """The positions of each distinct label, in the order of the labels' first appearance."""
     names, first, counts = np.unique(labels, return_index=True, return_counts=True)

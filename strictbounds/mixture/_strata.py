@@ -1,20 +1,21 @@
 """A separate mixture regression for each stratum, such as a region and a week."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._model.arrays import Array, as_floats
+from .._model.arrays import Array, as_count
 from .._model.errors import InputError
+from .._model.limits import check_size
 from .._model.table import Table, Tabular
 from ._conditional import ConditionalMixture
 from ._distributions import NO_MODEL, Distributions
 from ._regression import MixtureRegression, load_fits, save_fits
-from ._samples import as_labels, require_same_rows, rows_by_label, take
+from ._samples import as_labels, require_labelled, require_same_rows, rows_by_label, take
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,14 +43,8 @@ class StratifiedRegression(Tabular):
     ) -> "StratifiedRegression":
         """`MixtureRegression.fit` on each stratum. `strata` is (samples,) or (samples, columns)."""
         require_same_rows(truth=truth, retrieved=retrieved, strata=strata, groups=groups)
-        fits = {}
-        for name, rows in rows_by_label(as_labels(strata, "strata")).items():
-            try:
-                pairs = take(truth, rows), take(retrieved, rows)
-                fits[name] = MixtureRegression.fit(*pairs, groups=take(groups, rows), **options)
-            except InputError as error:
-                raise InputError(f"stratum {name!r}: {error}") from None
-        return cls(fits)
+        members = rows_by_label(require_labelled(strata, "strata")).items()
+        return cls(fit_subsets(truth, retrieved, groups, members, "stratum", options))
 
     @property
     def first(self) -> MixtureRegression:
@@ -127,12 +122,19 @@ class StratifiedDistributions(Distributions):
         """The conditional standard deviation."""
         return self._gathered(lambda part, rows: part.std)
 
+    def pdf(self, w: Any) -> Array:
+        """The density at `w`, which broadcasts against `shape`: use ``grid[:, None]`` for a grid."""
+        return self._at(ConditionalMixture.pdf, w)
+
     def cdf(self, w: Any) -> Array:
-        """P(truth <= w), for one `w` or one for each retrieval."""
-        values = as_floats(w, "w")
-        if values.shape not in (self.shape, self.shape[1:], ()):
-            raise InputError(f"w must be one value or have shape {self.shape}, but has shape {values.shape}")
-        return self._gathered(lambda part, rows: part.cdf(np.broadcast_to(values, self.shape)[rows]))
+        """P(truth <= w), where `w` broadcasts against `shape`."""
+        return self._at(ConditionalMixture.cdf, w)
+
+    def sample(self, draws: int, rng: Any = None) -> Array:
+        """(draws, *shape)."""
+        generator = np.random.default_rng(rng)
+        check_size("the sample", (as_count(draws, "draws"), *self.shape))
+        return self._gathered(lambda part, rows: part.sample(draws, generator), (draws,))
 
     def quantile(self, q: Any) -> Array:
         """Exact quantiles, of shape ``np.shape(q) + shape``."""
@@ -152,11 +154,30 @@ class StratifiedDistributions(Distributions):
             self, retrieved=np.atleast_2d(self.retrieved[rows]), strata=np.ravel(self.strata[rows])
         )
 
+    def _at(self, function: Callable[[ConditionalMixture, Array], Any], w: Any) -> Array:
+        values = self._broadcast(w, leading=True)
+        lead = values.shape[: values.ndim - len(self.shape)]
+        return self._gathered(lambda part, rows: function(part, values.take(rows, axis=len(lead))), lead)
+
     def _gathered(self, value: Callable[[ConditionalMixture, Any], Any], lead: tuple[int, ...] = ()) -> Array:
         found = np.full(lead + self.shape, np.nan)
         for rows, part in self.parts.values():
             found[(slice(None),) * len(lead) + (rows,)] = value(part, rows)
         return found
+
+
+def fit_subsets(
+    truth: Any, retrieved: Any, groups: Any, subsets: Iterable[tuple[str, Any]], noun: str, options: Any
+) -> dict[str, MixtureRegression]:
+    """A fit for each named set of rows. An error begins with `noun` and the name."""
+    fits = {}
+    for name, rows in subsets:
+        try:
+            pairs = take(truth, rows), take(retrieved, rows)
+            fits[name] = MixtureRegression.fit(*pairs, groups=take(groups, rows), **options)
+        except InputError as error:
+            raise InputError(f"{noun} {name!r}: {error}") from None
+    return fits
 
 
 def load_regression(path: str | os.PathLike[str]) -> MixtureRegression | StratifiedRegression:

@@ -14,7 +14,7 @@ from .._model.errors import InputError
 from ..mixture._discrepancy import Discrepancy
 from ..mixture._gaussians import GaussianMixture
 from ..mixture._regression import MixtureRegression
-from ..mixture._samples import MIN_SAMPLES, as_labels, require_same_rows, rows_by_label
+from ..mixture._samples import MIN_SAMPLES, require_labelled, require_same_rows, rows_by_label
 from ._draws import seed_from
 from ._pipeline_result import MixturePipeline, Stratum, predictors_of
 from ._pipeline_system import ObservingSystem, Simulation
@@ -67,7 +67,7 @@ def mixture_pipeline(
         states = np.where(np.isfinite(residuals).all(axis=1, keepdims=True), states, np.nan)
     predictors_of(system, predictors, states)  # so that a mistake shows before the long run
     members = rows_by_label(
-        np.full(len(states), ONLY_STRATUM) if strata is None else as_labels(strata, "strata")
+        np.full(len(states), ONLY_STRATUM) if strata is None else require_labelled(strata, "strata")
     )
     generators = np.random.default_rng(seed_from(rng)).spawn(len(members))
     templates = [_template(*item, states, one) for item, one in zip(members.items(), generators, strict=True)]

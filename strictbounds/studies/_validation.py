@@ -12,9 +12,8 @@ from .._model.arrays import Array, as_floats, as_level
 from .._model.errors import InputError
 from .._model.table import Table, Tabular, format_level, format_number
 from ..mixture._distributions import Distributions
-from ..mixture._regression import MixtureRegression
-from ..mixture._samples import as_labels, require_same_rows, rows_by_label, take
-from ..mixture._strata import StratifiedDistributions, StratifiedRegression
+from ..mixture._samples import require_labelled, require_same_rows, rows_by_label
+from ..mixture._strata import StratifiedDistributions, StratifiedRegression, fit_subsets
 from ._validation_errors import mean_limits, share_limits
 
 if TYPE_CHECKING:
@@ -165,10 +164,10 @@ def validate(
         kept &= answered
     if not kept.any():
         raise InputError(" ".join(["no sounding is left to validate.", *notes]))
-    places = np.full(len(truth), ALL_SITES) if sites is None else as_labels(sites, "sites")
+    places = np.full(len(truth), ALL_SITES) if sites is None else require_labelled(sites, "sites", kept)
     if sites is not None and ALL_SITES in places:
         raise InputError(f"{ALL_SITES!r} names the pooled row, and cannot name a site")
-    alike = as_labels(np.column_stack([places, truth]) if groups is None else groups, "groups")
+    alike = require_labelled(np.column_stack([places, truth]) if groups is None else groups, "groups", kept)
     return Validation(
         centrality={name: values[kept] for name, values in centrality.items()},
         bias={name: values[kept] for name, values in bias.items()},
@@ -185,14 +184,9 @@ def leave_one_site_out(
 ) -> StratifiedDistributions:
     """Each site's distributions, from `MixtureRegression.fit` on the other sites with these `options`."""
     require_same_rows(truth=truth, retrieved=retrieved, sites=sites, groups=groups)
-    labels, fits = as_labels(sites, "sites"), {}
-    for site in rows_by_label(labels):
-        others = np.flatnonzero(labels != site)
-        try:
-            pairs = take(truth, others), take(retrieved, others)
-            fits[site] = MixtureRegression.fit(*pairs, groups=take(groups, others), **options)
-        except InputError as error:
-            raise InputError(f"without site {site!r}: {error}") from None
+    labels = require_labelled(sites, "sites")
+    others = ((site, np.flatnonzero(labels != site)) for site in rows_by_label(labels))
+    fits = fit_subsets(truth, retrieved, groups, others, "without site", options)
     return StratifiedRegression(fits).condition(retrieved, labels)
 
 
