@@ -132,6 +132,23 @@ def test_a_users_solver_may_be_written_for_one_y_or_a_batch(mean_model, solver, 
     np.testing.assert_allclose(intervals["own"].upper, intervals["known"].upper)
 
 
+@pytest.mark.parametrize("margin", [np.std, np.linalg.norm])
+def test_code_for_one_y_is_not_run_on_a_batch_when_its_ends_sit_on_a_bound(mean_model, margin):
+    def careless(y):
+        return np.maximum(y[..., 0] - 0.8 * margin(y), 0), np.full(y.shape[:-1], np.inf)
+
+    solvers = {"careless": careless, "row by row": lambda y: careless(y.reshape(4))}
+    found = sb.coverage_study(mean_model, solvers, [0.0], 400, chunk_size=50, keep_intervals=True).intervals
+    np.testing.assert_array_equal(found["careless"].lower, found["row by row"].lower)
+
+
+def test_one_array_of_ends_for_two_functionals_is_not_guessed_at():
+    model = sb.LinearModel(np.eye(2), np.eye(2), noise_std=1)
+    with pytest.warns(RuntimeWarning, match="ambiguous"):
+        study = sb.coverage_study(model, {"own": lambda y: np.array([y - Z, y + Z])}, [0.0, 9.0], 10)
+    assert study.failed["own"].tolist() == [[10, 10]]
+
+
 @pytest.mark.parametrize("first_channel", [lambda y: y[..., 0], lambda y: y[:, 0]])
 def test_a_solver_that_raises_loses_only_those_draws(mean_model, first_channel):
     def fragile(y):

@@ -27,8 +27,8 @@ class Ends:
     @classmethod
     def failure(cls, width: int, error: Exception) -> "Ends":
         """One draw on which the solver raised."""
-        missing, reason = np.full((1, width), np.nan), f"{RAISED}{type(error).__name__}: {error}"
-        return cls(missing, missing, missing, np.zeros((1, width), bool), Counter([reason[:300]]))
+        missing, reason = np.full((1, width), np.nan), f"the solver {describe_error(error)}"
+        return cls(missing, missing, missing, np.zeros((1, width), bool), Counter([reason]))
 
     @classmethod
     def joined(cls, parts: list["Ends"]) -> "Ends":
@@ -47,6 +47,11 @@ class Ends:
         return sum(n for reason, n in self.reasons.items() if reason.startswith(RAISED)) == len(self.lower)
 
 
+def describe_error(error: Exception) -> str:
+    """A user's exception, short enough to tally."""
+    return f"raised {type(error).__name__}: {error}"[:300]
+
+
 def as_ends(result: Any, count: int, width: int) -> Ends:
     """From a result with `lower` and `upper`, or the pair of them."""
 
@@ -59,6 +64,8 @@ def as_ends(result: Any, count: int, width: int) -> Ends:
     if hasattr(result, "lower"):
         pair = result.lower, result.upper
     elif isinstance(result, np.ndarray):  # the ends are on the last axis
+        if width == 2:
+            raise InputError("with two functionals, one array of ends is ambiguous; return (lower, upper)")
         pair = tuple(np.moveaxis(result, -1, 0))
     else:
         pair = result

@@ -56,12 +56,17 @@ class Entrant:
     def _solve_users(self, call: Callable[[Any], Any], count: int) -> Ends:
         """A user's solver may be written for one y, for a batch, or for both.
 
-        Code for one y can run on a batch and be wrong, so the batch must agree with a draw solved alone.
+        Code for one y can run on a batch and be wrong, so the batch must agree with draws solved alone.
+        Ends that sit on a bound agree by accident, so those are the most extreme draws, and they must differ.
         """
         if batch := self._together(call, count):
-            last = self._each(call, [count - 1])
-            pair = [last.lower[0], last.upper[0]], [batch.lower[-1], batch.upper[-1]]
-            if last.all_raised or np.allclose(*pair, rtol=1e-10, atol=0, equal_nan=True):
+            ends = np.hstack([batch.lower, batch.upper])
+            size = np.nan_to_num(ends, nan=0.0, posinf=0.0, neginf=0.0).sum(axis=1)
+            checked = sorted({int(size.argmin()), int(size.argmax()), count - 1})
+            alone = self._each(call, checked)
+            again = np.hstack([alone.lower, alone.upper])
+            agree = np.allclose(again, ends[checked], rtol=1e-10, atol=0, equal_nan=True)
+            if alone.all_raised or (agree and size.min() < size.max()):
                 return batch
         singles = self._each(call, list(range(count)))
         if not singles.all_raised:

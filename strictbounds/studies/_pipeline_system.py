@@ -17,6 +17,7 @@ from .._model.table import Table, Tabular
 from ..mixture._discrepancy import Discrepancy
 from ..mixture._retrieval import IteratedRetrieval, noise_function
 from ._draws import seed_from
+from ._ends import describe_error
 from ._runner import Checkpoint, Chunk, one_blas_thread, run_chunks
 
 CHUNK_ROWS = 20
@@ -214,8 +215,3 @@ class ObservingSystem:
             outcomes.append(outcome)
         kept = dict(zip(SPECTRA, spectra, strict=True)) if keep_spectra else {}
         return {"states": states, "std": std, "outcome": np.array(outcomes), **kept}
-
-
-def describe_error(error: Exception) -> str:
-    """A user's exception, short enough to tally."""
-    return f"raised {type(error).__name__}: {error}"[:200]
