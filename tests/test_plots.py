@@ -1,6 +1,7 @@
 """Figures show the numbers of the result that they are given, hide nothing, and keep text as text."""
 
 import io
+from functools import partial
 
 import matplotlib as mpl
 import numpy as np
@@ -109,6 +110,15 @@ def test_unbounded_failed_and_point_intervals_are_shown(model, ends, on_ladder):
     shown = texts(plots.coverage_map(grid, axes[5]))
     assert on_ladder in shown
     assert "6 off the scale" in shown
+
+
+def test_missing_intervals_are_counted_beside_coverage_and_length(model):
+    def half(y):
+        return (np.nan, np.nan) if y[0] > 9 else (0, 1)
+
+    study = sb.coverage_study(model, half, [[0, 0], [99, 0]], 10)
+    for draw in (plots.coverage_against_length, plots.coverage_by_truth, partial(plots.head_to_head, study)):
+        assert "50% failed" in texts(draw(study, plots.panels()[1]))
 
 
 def test_infinite_lengths_are_labelled():

@@ -42,6 +42,7 @@ def coverage_against_length(
         shown, label = np.isfinite(length) & (length > 0), f"{name} ({study.guarantee[name]})"
         if not shown.all():
             label += f"; {np.count_nonzero(~shown)} off the scale"
+        label = "; ".join([label, *_irregular(name, pick, study)])
         (entries[label],) = ax.plot(length[shown], coverage[shown], **_open_markers(i))
         if not shown.all():  # an infinite, zero or missing length still has a coverage: put it at the edge
             edge = np.where(length[~shown] == 0, 0.0, 1.0)
@@ -53,8 +54,7 @@ def coverage_against_length(
         low, high = ax.get_xlim()
         ax.set_xlim(low / 1.5, high * 1.5)
         plain_log_axis(ax.xaxis)
-    for low, high in set(study.chance_range.values()):
-        entries["simulation error (95%)"] = ax.axhspan(low, high, color=GREY, alpha=0.18, linewidth=0)
+    entries["simulation error (95%)"] = _chance_bands(study, ax.axhspan)
     legend(ax, entries | _nominal_lines(study, ax.axhline), loc="center left", bbox_to_anchor=(1, 0.5))
     return ax
 
@@ -67,7 +67,8 @@ def coverage_by_truth(study: CoverageStudy, ax: Axes | None = None, *, functiona
     for i, (name, limits) in enumerate(study.coverage_limits().items()):
         coverage = pick(study.coverage[name])
         places = rows + 0.5 * ((i + 0.5) / len(study.records) - 0.5)
-        entries[name] = ax.errorbar(places, coverage, np.abs(pick(limits) - coverage), **_open_markers(i))
+        label = "; ".join([name, *_irregular(name, pick, study)])
+        entries[label] = ax.errorbar(places, coverage, np.abs(pick(limits) - coverage), **_open_markers(i))
         if name in study.analytic_coverage:
             exact = pick(study.analytic_coverage[name])
             (entries[f"{name}, analytic"],) = ax.plot(places, exact, "_", color=GREY, markersize=14, zorder=1)
@@ -118,31 +119,33 @@ def head_to_head(
     """
     if list(fixed.records) != list(averaged.records):
         raise InputError("the two studies must have the same solvers")
-    ax, pick, lengths = axes(ax, "Coverage", "", title), Functional(fixed, functional), []
+    label = f"Coverage ({fixed.draws:,} draws a state; {averaged.draws:,} averaged)"
+    ax, pick, lengths = axes(ax, label, "", title), Functional(fixed, functional), []
     for row, name in enumerate(fixed.records):
         each = pick(fixed.coverage[name])
         (ticks,) = ax.plot(each, np.full(len(each), row), "|", color=VERMILION, markersize=13)
         (mean,) = ax.plot(pick(averaged.coverage[name]).mean(), row, "o", color=BLUE, markersize=5.5)
         length = pick(averaged.mean_length[name]).mean()
-        lengths.append("none" if np.isnan(length) else f"{length:.3g} {fixed.units}")
+        text = "none" if np.isnan(length) else f"{length:.3g}"
+        lengths.append("; ".join([text, *_irregular(name, pick, fixed, averaged)]))
     name_rows(ax, list(fixed.records))
     side = ax.secondary_yaxis("right")
     side.set_ticks(range(len(lengths)), lengths, fontsize="small", **PLAIN)
-    side.set_ylabel("Mean length")
+    side.set_ylabel(with_units("Mean length", fixed.units), **PLAIN)
     side.tick_params(length=0)
     side.spines["right"].set_visible(False)
     ax.set_xlim(-0.02, 1.02)
-    nominal = [ax.axvline(level, zorder=1, **REFERENCE_LINE) for level in set(fixed.nominal.values())]
-    legend(ax, {"at a fixed state": ticks, "averaged over states": mean, "nominal": nominal[0]})
+    entries = {"at a fixed state": ticks, "averaged over states": mean}
+    entries["simulation error at a state (95%)"] = _chance_bands(fixed, ax.axvspan)
+    legend(ax, entries | _nominal_lines(fixed, ax.axvline))
     return ax
 
 
 def _histogram(ax: Axes, values: Array) -> Axes:
     finite = values[np.isfinite(values)]
     span = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
-    margin = (
-        1e-3 * np.abs(span).max() if np.isclose(span[0], span[1], rtol=1e-9, atol=0) else 0.0
-    )  # room for the bins
+    constant = np.isclose(span[0], span[1], rtol=1e-9, atol=0)
+    margin = 1e-3 * np.abs(span).max() if constant else 0.0  # room for the bins
     ax.hist(
         finite, BINS, range=(span[0] - margin, span[1] + margin), color=BLUE, edgecolor="white", linewidth=0.3
     )
@@ -164,3 +167,19 @@ def _nominal_lines(study: CoverageStudy, draw: Any) -> dict[str, Any]:
     levels = sorted(set(study.nominal.values()))
     lines = [draw(level, zorder=1, **REFERENCE_LINE) for level in levels]
     return {"nominal " + ", ".join(format_level(1 - level) for level in levels): lines[0]}
+
+
+def _chance_bands(study: CoverageStudy, draw: Any) -> Any:
+    bands = [draw(*ends, color=GREY, alpha=0.18, linewidth=0) for ends in set(study.chance_range.values())]
+    return bands[0]
+
+
+def _irregular(name: str, pick: Functional, *studies: CoverageStudy) -> list[str]:
+    """Phrases such as "2.4% empty", since a mean length or a coverage alone hides those results."""
+    draws = sum(study.draws * len(study.theta) for study in studies)
+    counts = {
+        kind: sum(pick(getattr(study, kind)[name]).sum() for study in studies)
+        for kind in ("empty", "unbounded", "failed")
+    }
+    shares = {kind: 100 * count / draws for kind, count in counts.items() if count}
+    return [f"{share:.{2 if share < 10 else 3}g}% {kind}" for kind, share in shares.items()]
