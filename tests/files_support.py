@@ -110,22 +110,26 @@ def write_mat73(path, arrays):
     """As MATLAB lays it out: a 512-byte header, reversed axes, sparse groups and cells of UTF-16."""
     with h5py.File(path := path.with_suffix(".mat"), "w", userblock_size=512) as file:
         for name, value in arrays.items():
-            if scipy.sparse.issparse(value):
-                group = file.create_group(name)
-                group.update(data=value.data, ir=value.indices.astype("u8"), jc=value.indptr.astype("u8"))
-                group.attrs["MATLAB_sparse"] = np.uint64(value.shape[0])
-            elif value.dtype.kind == "U":
-                cells = file.create_dataset(name, (len(value), 1), h5py.ref_dtype)
-                for i, text in enumerate(value):
-                    codes = np.frombuffer(text.encode("utf-16-le"), "<u2")[:, None]
-                    cell = file.create_dataset(f"#refs#/{name}{i}", data=codes)
-                    cell.attrs["MATLAB_class"] = np.bytes_("char")
-                    cells[i, 0] = cell.ref
-            else:
-                file[name] = np.atleast_2d(value).T
+            _store_73(file, name, value)
     with path.open("r+b") as stream:
         stream.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
     return path
+
+
+def _store_73(file, name, value):
+    if isinstance(value, str):
+        file[name] = np.frombuffer(value.encode("utf-16-le"), "<u2")[:, None]
+        file[name].attrs["MATLAB_class"] = np.bytes_("char")
+    elif scipy.sparse.issparse(value):
+        group = file.create_group(name)
+        group.update(data=value.data, ir=value.indices.astype("u8"), jc=value.indptr.astype("u8"))
+        group.attrs["MATLAB_sparse"] = np.uint64(value.shape[0])
+    elif value.dtype.kind in "UO":
+        cells = [_store_73(file, f"#refs#/{name}{i}", cell) for i, cell in enumerate(value)]
+        file.create_dataset(name, data=[[cell.ref] for cell in cells], dtype=h5py.ref_dtype)
+    else:
+        file[name] = np.atleast_2d(value).T
+    return file[name]
 
 
 def write_folder(path, arrays, style=lambda text: text):

@@ -91,6 +91,19 @@ def test_notes_beside_an_array_and_an_empty_first_cell(tmp_path):
     assert_array_equal(problem.y, [[np.nan, 1.5, 2.5], [3.5, 4.5, 5.5]])
 
 
+def test_a_failed_formula_in_the_first_row_is_no_header(tmp_path):
+    folder = write_folder(tmp_path / "problem", square_problem())
+    (folder / "y.csv").write_text("#DIV/0!,#REF!,#VALUE!\n1,2,3\n4,5,6\n")
+    with pytest.raises(sb.InputError, match="line 1: '#DIV/0!' is not a number"):
+        sb.load(folder)
+
+
+def test_names_beside_other_columns(tmp_path):
+    folder = write_folder(tmp_path / "problem", square_problem())
+    (folder / "names.csv").write_text("Name,unit,note\nco2_low,ppm,a\nco2_high,ppb,\nalbedo,,c\n")
+    assert sb.load(folder).model.names == tuple(NAMES)
+
+
 def test_headers_that_could_be_data_are_refused(tmp_path):
     for name in ("K", "h", "y", "noise_std"):
         pd.DataFrame(square_problem()[name]).to_csv(tmp_path / f"{name}.csv", index=False)

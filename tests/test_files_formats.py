@@ -1,6 +1,7 @@
 """The same problem through every format, and files that must be refused."""
 
 import io
+import struct
 import zipfile
 from pathlib import Path
 
@@ -51,6 +52,28 @@ def test_sparse_matrices_and_empty_arrays_from_matlab(tmp_path, write):
 def test_a_matlab_struct(tmp_path):
     path = support.write_mat(tmp_path / "problem", {"scene": square_problem()})
     assert_array_equal(ends(sb.load(path)), direct(square_problem()))
+
+
+def test_a_matlab_workspace_with_an_object_in_it(tmp_path):
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    scipy.io.savemat(handle := io.BytesIO(), {"x": np.ones((6, 1), "u4")})
+    texts = b"".join(element(1, text) for text in (b"note", b"MCOS", b"string"))
+    opaque = element(14, element(6, struct.pack("<II", 17, 0)) + texts + handle.getvalue()[128:])
+    arrays = square_problem() | {"spare": np.random.default_rng(0).normal(size=10_000)}
+    whole = support.write_mat(tmp_path / "problem", arrays, do_compression=True).read_bytes()
+    (path := tmp_path / "workspace.mat").write_bytes(whole[:128] + opaque + whole[128:])
+    assert_array_equal(ends(sb.load(path)), direct(arrays))
+    assert "Not read from the input: a MATLAB object" in str(sb.files.solve(path, "oe"))
+
+
+def test_a_sparse_matrix_in_matlab_version_4(tmp_path):
+    arrays = square_problem()
+    path = support.write_mat(
+        tmp_path / "old", arrays | {"K": scipy.sparse.csc_array(arrays["K"])}, format="4"
+    )
+    assert_array_equal(ends(sb.load(path)), direct(arrays))
 
 
 def test_version_73_written_by_matlab_matches_its_older_twin():

@@ -70,6 +70,15 @@ def test_strata_and_bad_rows(pairs, capsys):
     assert result.true_mean[:2].tolist() == pytest.approx([399, 401], abs=0.2)
 
 
+def test_labels_from_a_spreadsheet(pairs, capsys):
+    sites = ["Park Falls", "Park\u00a0Falls"] * 40
+    pairs.assign(site=sites, id="2.01901E+15").to_csv("pairs.csv", index=False)
+    assert main([*FIT, "--group", "id"]) == 2
+    assert "2.01901E+15 has lost digits" in capsys.readouterr().err
+    assert main([*FIT, "--by", "site"]) == 0
+    assert len(sb.mixture.StratifiedRegression.load("fit.npz").fits) == 1
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -1,7 +1,6 @@
 """``strictbounds mixture fit`` and ``strictbounds mixture apply``."""
 
 import argparse
-import io
 import sys
 from typing import Any
 
@@ -14,6 +13,7 @@ from ..files._mixture import FILL_VALUES, apply_mixture_table, fit_mixture_table
 from ..mixture._selection import FAMILIES
 from ..mixture._strata import load_regression
 from .main import ExitCode
+from .options import data_stdout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,9 +80,7 @@ def _apply(arguments: argparse.Namespace, reading: dict[str, Any]) -> ExitCode:
     if arguments.output:
         write_table(arguments.output, header, rows, arguments.overwrite)
     else:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # a table is UTF-8 in any locale
-            sys.stdout.reconfigure(encoding="utf-8", newline="")
-        write_rows(sys.stdout, header, rows)
+        write_rows(data_stdout(), header, rows)
     print(given.summary(), "The intervals are model-based, not guaranteed.", file=sys.stderr)
     return ExitCode.PARTIAL_FAILURE if np.isnan(given.mean).any() else ExitCode.SUCCESS
 

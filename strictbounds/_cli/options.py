@@ -1,7 +1,9 @@
 """Arguments that several commands share: which problem, and which methods."""
 
 import argparse
-from typing import Any
+import io
+import sys
+from typing import Any, TextIO
 
 from .. import files
 from .._model.errors import InputError
@@ -27,6 +29,13 @@ def add_problem_arguments(parser: argparse.ArgumentParser, optional: bool = Fals
     )
     group.add_argument(
         "--transpose", metavar="OURS", action="append", default=[], help="an array stored with reversed axes"
+    )
+    group.add_argument(
+        "--axes",
+        metavar="OURS=AXES",
+        action="append",
+        default=[],
+        help="what an array's axes are, where its shape leaves that open, as in h=sounding,state",
     )
     for side in ("lower", "upper"):
         group.add_argument(
@@ -58,11 +67,10 @@ def add_method_arguments(parser: argparse.ArgumentParser) -> None:
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments of `files.load`."""
-    if unpaired := [entry for entry in arguments.map if "=" not in entry]:
-        raise InputError(f"--map takes OURS=THEIRS, as in K=jacobian; got {unpaired[0]!r}")
     return {
         "sounding": arguments.sounding,
-        "variables": dict(map(str.strip, entry.split("=", 1)) for entry in arguments.map),  # type: ignore[misc]
+        "variables": _pairs(arguments.map, "--map takes OURS=THEIRS, as in K=jacobian"),
+        "axes": _pairs(arguments.axes, "--axes takes OURS=AXES, as in h=sounding,state"),
         "transpose": arguments.transpose,
         "lower": _bounds(arguments.lower, "--lower", "-inf"),
         "upper": _bounds(arguments.upper, "--upper", "inf"),
@@ -74,6 +82,19 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
 def load_problem(arguments: argparse.Namespace) -> Problem:
     """The problem that the arguments of `add_problem_arguments` name."""
     return files.load(arguments.file, **reading_options(arguments))
+
+
+def data_stdout() -> TextIO:
+    """Standard output for CSV or JSON, which are UTF-8 in any locale and bring their own line ends."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    return sys.stdout
+
+
+def _pairs(entries: list[str], usage: str) -> dict[str, str]:
+    if unpaired := [entry for entry in entries if "=" not in entry]:
+        raise InputError(f"{usage}; got {unpaired[0]!r}")
+    return {ours.strip(): value.strip() for ours, _, value in (entry.partition("=") for entry in entries)}
 
 
 def _method_names(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from .. import files
 from .._model.errors import InputError, ModelMisfitWarning
 from .main import ExitCode
-from .options import add_method_arguments, add_problem_arguments, reading_options
+from .options import add_method_arguments, add_problem_arguments, data_stdout, reading_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> ExitCode:
     else:
         from ..files._output import write_csv, write_json
 
-        (write_csv if arguments.format == "csv" else write_json)(sys.stdout, results)
+        (write_csv if arguments.format == "csv" else write_json)(data_stdout(), results)
         for remark in results.remarks():
             print(remark, file=sys.stderr)
     return ExitCode.PARTIAL_FAILURE if results.counts()["failed"] else ExitCode.SUCCESS

@@ -14,6 +14,7 @@ from .._model.states import States, as_names
 from . import _jpl
 from ._layout import is_vector
 from ._settings import NO_BOUND, NOISE_ROLES, ROLES, TEXT_ROLES, Settings
+from ._source import texts
 
 _NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth"}
 
@@ -35,14 +36,14 @@ class Builder:
             role: texts(value) if role in TEXT_ROLES else _numeric(value, role) for role, value in raw.items()
         }
         n, p = arrays["K"].shape
-        labels = {"n": labels_of(arrays["K"], 0), "p": arrays.get("names") or labels_of(arrays["K"], -1)}
-        arrays = {role: _oriented(role, value, {"n": n, "p": p}, labels) for role, value in arrays.items()}
+        arrays |= {role: value.squeeze() for role, value in arrays.items() if _is_row(role, value, n, p)}
         if self.own_jacobians or "num_channels" in arrays or "num_states" in arrays:
             arrays = self._unpadded(arrays, n, p)
         if self.jpl:
             arrays = _jpl.adapt(arrays, own_h="h" in self.settings.variables)
         model = self._shared_or_new_model(raw, arrays)
-        _require_one_order(arrays, model)
+        if any(hasattr(value, "iloc") for value in raw.values()):
+            _require_one_order(arrays, model)
         y, mean, cov, truth = (arrays.get(role) for role in ("y", "prior_mean", "prior_cov", "truth"))
         return Problem(
             model,
@@ -115,43 +116,17 @@ class Builder:
         return arrays
 
 
-def texts(value: Any) -> list[str]:
-    """Names or identifiers as text. Whole numbers keep every digit, and masked entries are empty."""
-    array = np.ma.ravel(value) if np.ma.isMaskedArray(value) else np.ravel(value)
-    if array.dtype.kind == "f" and (np.abs(array) > 2.0 ** (np.finfo(array.dtype).nmant + 1)).any():
-        raise InputError(
-            f"identifiers stored as {array.dtype} have lost digits; store them as int64 or as text"
-        )
-    return [_text(item) for item in array.tolist()]
-
-
-def _text(item: Any) -> str:
-    if isinstance(item, bytes):
-        return item.decode(errors="replace").strip()
-    if isinstance(item, float) and item.is_integer():
-        return str(int(item))
-    return "" if item is None else str(item).strip()
-
-
 def _numeric(value: Any, role: str) -> Any:
     if type(value) is np.ndarray and value.dtype.kind in "fiu":
         return value.astype(np.float64, copy=False)
     return value if hasattr(value, "iloc") else as_floats(value, role)
 
 
-def _oriented(role: str, value: Any, sizes: dict[str, int], labels: dict[str, Any]) -> Any:
-    """Rows and columns become vectors, and a stack of y or h is turned if only that fits."""
-    letters = ROLES[role]
-    if role in TEXT_ROLES or len(letters) != 1 or value.ndim < 2:
-        return value
-    size = sizes.get(letters)
-    if is_vector(value.shape) and (role not in ("y", "h") or value.size == size):
-        return value.squeeze()
-    down = labels_of(value, 0)
-    labelled_down = down is not None and set(down) == set(labels.get(letters) or ())
-    return (
-        value.T if value.ndim == 2 and (labelled_down or value.shape[0] == size != value.shape[1]) else value
-    )
+def _is_row(role: str, value: Any, n: int, p: int) -> bool:
+    """Whether a matrix of one row or column stands for a vector."""
+    if role in TEXT_ROLES or value.ndim < 2 or len(ROLES[role]) != 1 or not is_vector(value.shape):
+        return False
+    return role not in ("y", "h") or value.size == (n if role == "y" else p)
 
 
 def _leading(arrays: dict[str, Any], role: str, size: int) -> slice | None:
@@ -173,10 +148,22 @@ def _cut(value: Any, letters: str, letter: str, size: int, kept: Any) -> Any:
 
 
 def _require_one_order(arrays: dict[str, Any], model: LinearModel) -> None:
-    """Where K has no labels to align by, the other arrays must not disagree about the order."""
+    """Where labels cannot align the arrays, they must not disagree about the order."""
     for letter, known in (("n", model.channel_labels), ("p", model.names)):
-        members = {role: value for role, value in arrays.items() if ROLES[role][-1:] == letter}
-        labelled = {role: labels_of(value, -1) for role, value in members.items() if hasattr(value, "iloc")}
-        orders = {role: tuple(labels) for role, labels in labelled.items() if labels}
+        labelled = {
+            role: labels_of(value, ROLES[role].index(letter) - len(ROLES[role]))
+            for role, value in arrays.items()
+            if letter in ROLES[role] and role not in TEXT_ROLES and np.size(value) > 1
+        }
+        orders = {role: tuple(map(str, labels)) for role, labels in labelled.items() if labels}
         if known is None and len(set(orders.values())) > len(set(map(frozenset, orders.values()))):
             raise InputError(f"{' and '.join(orders)} have their labels in different orders; label K as well")
+        for role, order in orders.items():
+            if len(orders) < len(labelled) and _is_shuffled_count(order):
+                raise InputError(f"{role} is numbered out of order ({', '.join(order[:4])}, ...); sort it")
+
+
+def _is_shuffled_count(labels: tuple[str, ...]) -> bool:
+    """Labels that count in order are dropped on reading, so these cannot be aligned with them."""
+    counts = [tuple(str(start + i) for i in range(len(labels))) for start in (0, 1)]
+    return any(labels != count and set(labels) == set(count) for count in counts)

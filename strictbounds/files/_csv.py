@@ -71,7 +71,7 @@ class CsvTable:
     def numbers(self, column: str | int) -> Array:
         """One column as floats. Empty cells and words such as NA are NaN; other text is an error."""
         cells = self.texts(column)
-        if not _NOT_PLAIN.search("".join(cells)) and (self.decimal or self._usual_decimal) == ".":
+        if not _NOT_PLAIN.search("".join(cells)) and (self.decimal or self.usual_decimal) == ".":
             try:
                 return np.array(cells, dtype=np.float64)
             except ValueError:
@@ -82,15 +82,16 @@ class CsvTable:
         )
 
     @property
-    def _usual_decimal(self) -> str:
+    def usual_decimal(self) -> str:
+        """The decimal mark that goes with the separator."""
         return "," if self.separator == ";" else "."
 
     def _number(self, cell: str, mark: str | None, line: int) -> float:
-        value = parse_number(cell, mark or self._usual_decimal)
+        value = parse_number(cell, mark or self.usual_decimal)
         if value is None:
             cause = f"the file's decimal mark is {mark!r}" if marks_that_fit(cell) else "it is text"
             raise InputError(f"{self.path}, line {line}: {cell!r} is not a number ({cause})")
-        if mark is None and {",": ".", ".": ","}[self._usual_decimal] in cell:
+        if mark is None and {",": ".", ".": ","}[self.usual_decimal] in cell:
             raise InputError(
                 f"{self.path}, line {line}: {cell!r} is ambiguous, since its mark may be a decimal one or "
                 "may group thousands; state the decimal mark (--decimal)"
@@ -145,13 +146,13 @@ def read_table(
 
 
 def read_cells(path: Path) -> list[list[str]]:
-    """The non-empty cells of each row of a file of text, such as a list of names, less any title."""
+    """The cells of each row of a file of text, such as a list of names, less any title."""
     text = re.sub(r"(?<![,;\t])[,;\t]+$", "", read_text(path), flags=re.MULTILINE)
     separator = max(";,\t", key=text.strip().rpartition("\n")[2].count)
     lines, rows = split_rows(text, separator, path)
     gaps = np.flatnonzero(np.diff(lines) > 1) + 1
     start = gaps[0] if len(gaps) == 1 and 2 * gaps[0] <= len(rows) else 0  # a title is set off by empty rows
-    return [list(filter(None, row)) for row in rows[start:] if not is_comment(row)]
+    return [row for row in rows[start:] if not is_comment(row)]
 
 
 def write_table(

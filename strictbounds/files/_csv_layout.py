@@ -86,15 +86,20 @@ def find_header(rows: list[list[str]], columns: Sequence[str]) -> tuple[list[str
     start = None
     for i, row in enumerate(top):
         filled = [cell for cell in row if cell]
-        if not any(map(is_value, filled)) or (not header and _heads_labelled_rows(rows, i)):
+        if not any(map(_is_datum, filled)) or (not header and _heads_labelled_rows(rows, i)):
             full = len(filled) >= width - (not row[0]) and bool(filled)
             if full and not (header and (is_comment(rows[i]) or len(set(filled)) < len(filled))):
                 header, start = row, i + 1
-        elif not is_comment(rows[i]) and (is_value(filled[0]) or 2 * len(filled) > width):
+        elif not is_comment(rows[i]) and (_is_datum(filled[0]) or 2 * len(filled) > width):
             start = i if start is None else start
-            if header or is_value(filled[0]):  # else it may yet prove to be a title such as "Year,2021"
+            if header or _is_datum(filled[0]):  # else it may yet prove to be a title such as "Year,2021"
                 break
     return header, len(top) if start is None else start
+
+
+def _is_datum(cell: str) -> bool:
+    """A formula that failed is no heading: its row must be refused, not skipped."""
+    return is_value(cell) or bool(_SPREADSHEET_ERROR.fullmatch(cell))
 
 
 def _uncommented(row: list[str], width: int) -> list[str]:

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from .._model.errors import InputError
-from ._csv import CsvTable, loose, read_cells, read_table
-from ._csv_layout import counts_up
+from ._csv import CsvTable, read_cells, read_table
+from ._csv_layout import counts_up, loose
 from ._numbers import is_value
-from ._source import Source, Variable, in_memory
+from ._source import Source, Variable, in_memory, require_whole_ids
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 # A column under one of these headings holds labels, even if they are numbers.
 HEADINGS = {"", "index", "row", "id", "soundingid", "name", "names", "statename", "statenames", "state"}
-HEADINGS |= {"channel", "wavelength", "wavenumber", "draw", "functional", "unit", "units"}
+HEADINGS |= {"channel", "wavelength", "wavenumber", "draw", "sounding", "functional", "unit", "units"}
 
 
 def tables_in(folder: Path) -> list[Path]:
@@ -54,11 +54,22 @@ class FolderSource(Source):
         return in_memory(name, self._labelled(table))
 
     def text_variable(self, name: str) -> Variable:
-        """Texts down the last column or along one row, below an optional heading."""
-        rows = read_cells(self._files[name])
-        headings = [i for i, row in enumerate(rows[:-1]) if loose(row[-1]) in {loose(name), *HEADINGS}]
-        rows = rows[headings[0] + 1 :] if headings else rows
-        return in_memory(name, self._respelled(rows[0] if len(rows) == 1 else [row[-1] for row in rows]))
+        """Texts along one row, or down the column that is headed for them, or else down the last."""
+        rows, column = read_cells(self._files[name]), None
+        own = {loose(name), loose(name).removesuffix("s")}
+        for i, row in enumerate(rows[:-1]):
+            if headed := [j for j, cell in enumerate(row) if loose(cell) in own and len(row) > 1]:
+                column = headed[0]
+            if headed or loose(row[-1]) in own | HEADINGS - {""}:
+                rows = rows[i + 1 :]
+                break
+        if column is None:
+            rows = [list(filter(None, row)) for row in rows]
+            cells = rows[0] if len(rows) == 1 else [row[-1] for row in rows]
+        else:
+            cells = ["".join(row[column : column + 1]) for row in rows]
+        require_whole_ids(self._files[name], cells)
+        return in_memory(name, self._respelled(cells))
 
     def _labelled(self, table: CsvTable) -> Any:
         """Columns of text are no part of the array, and one of them may label its rows."""
@@ -67,15 +78,21 @@ class FolderSource(Source):
         headed = [i for i, name in enumerate(table.header) if loose(name) in HEADINGS and (name or not i)]
         worded = [i for i in range(width) if any(cells[i]) and not any(map(is_value, cells[i]))]
         numeric = [i for i in range(width) if i not in {*headed[:1], *worded}] or list(range(width))
-        naming = (cells[i] for i in (*headed[:1], *worded) if i not in numeric)
-        index = self._labels(next((own for own in naming if len(set(own)) == len(own)), []))
+        naming = [
+            i for i in (*headed[:1], *worded) if i not in numeric and len(set(cells[i])) == len(cells[i])
+        ]
+        if headed and headed[0] not in numeric:
+            require_whole_ids(table.path, cells[headed[0]] if "id" in loose(table.header[headed[0]]) else ())
+        index = self._labels(cells[naming[0]] if naming else [])
         columns = self._labels([table.header[i] for i in numeric] if table.header else [])
         values = np.column_stack([table.numbers(i) for i in numeric])
         if index is None and (columns is None or len(columns) == 1):
             return values
         import pandas as pd
 
-        return pd.DataFrame(values, index, columns)
+        return pd.DataFrame(values, index, columns).rename_axis(
+            table.header[naming[0]] if naming and table.header else None
+        )
 
     def _labels(self, texts: list[str]) -> list[str] | None:
         return None if counts_up(texts) else self._respelled(texts)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._model.errors import InputError
+from ._objects import ObjectSource
 from ._source import Source, readable
 
 FORMATS = ".npz, MATLAB, HDF5 and netCDF files, and folders of CSV files"
@@ -20,7 +21,7 @@ def is_path(source: Any) -> bool:
 def open_source(source: Any, decimal: str | None) -> Source:
     """A file is known by its first bytes, so that a MATLAB 7.3 file is never taken for plain HDF5."""
     if isinstance(source, Mapping):
-        return Source(source)
+        return ObjectSource(source)
     if not is_path(source):
         raise InputError(f"expected a path, a mapping or an xarray Dataset, got {type(source).__name__}")
     path = Path(source)

@@ -1,192 +1,237 @@
-"""Which axis of each variable runs over soundings, and reading one sounding's part of it."""
+"""Which axis of each variable runs over soundings, and which way round the rest are.
+
+Shapes decide what the user, dimension names and labels leave open. Where they cannot, the file is refused.
+"""
 
 import math
 import re
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from .._model.errors import InputError
 from .._model.limits import MAX_STATES, check_size
-from ._settings import NOISE_ROLES, ROLES
-from ._source import Variable
+from ._axes import ambiguous, declared_axes, named_dimensions, own_axis
+from ._field import Field
+from ._settings import ROLES, SEVERAL, Settings
+from ._source import Variable, texts
 
-BLOCK_ENTRIES = 1 << 18  # read at a time, so that a block stays in the processor's cache
-MAX_BLOCK_ENTRIES = 30_000_000  # when a file stores many soundings together
-_MADE_UP = re.compile(r"(phony_)?dim_?\d+")
-_SOUNDING = re.compile("sounding|retrieval|exposure|time", re.IGNORECASE)
-
-
-@dataclass(eq=False)
-class Field:
-    """A variable that soundings share (`axis` is None), or that has an entry for each."""
-
-    variable: Variable
-    axis: int | None
-    transposed: bool = False  # whether the file's dimension names put the last two axes the other way round
-    _rows: range = range(0)
-    _block: Any = field(default=None, repr=False)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """That of one sounding's part."""
-        shape = tuple(size for i, size in enumerate(self.variable.shape) if i != self.axis)
-        return shape[::-1] if self.transposed else shape
-
-    @property
-    def block_size(self) -> int:
-        """How many soundings to read at once: whole stored chunks, where memory allows."""
-        entries = max(math.prod(self.shape), 1)
-        chunk = self.variable.chunks[self.axis] if self.variable.chunks and self.axis is not None else 1
-        pieces = math.ceil(chunk * entries / MAX_BLOCK_ENTRIES)
-        return max(math.ceil(chunk / pieces), min(BLOCK_ENTRIES // entries, 256) // chunk * chunk, 1)
-
-    def at(self, index: int) -> Any:
-        """The part for one sounding."""
-        if self.axis is None:
-            if self._block is None:
-                whole = self.variable.read()
-                self._block = whole.T if self.transposed else whole
-            return self._block
-        if index not in self._rows:
-            start = index - index % self.block_size
-            try:
-                self._read(self.axis, start, start + self.block_size)
-            except InputError:  # damage to a neighbour must not cost this sounding
-                self._read(self.axis, index, index + 1)
-        part = self._block[index - self._rows.start]
-        return part.T if self.transposed else part
-
-    def _read(self, axis: int, start: int, stop: int) -> None:
-        self._rows, self._block = range(0), None
-        self._block = np.moveaxis(np.asanyarray(self.variable.read(axis, slice(start, stop))), axis, 0)
-        self._rows = range(start, stop)
-
-
-def arrange(variables: dict[str, Variable], pages_last: bool) -> tuple[dict[str, Field], int]:
-    """A field for each variable, and the number of soundings."""
-    K = variables["K"]
-    if len(K.shape) not in (2, 3):
-        raise InputError(
-            f"K ({K.name}) must have shape (channels, states) or (soundings, channels, states), not {K.shape}"
-        )
-    named = _named_axes(variables)
-    axis = None if len(K.shape) == 2 else _stack_axis(variables, named, pages_last)
-    fields = {"K": _field("K", K, axis, named)}
-    sizes = dict(zip("np", fields["K"].shape, strict=True))
-    count = _count_with_shared_jacobian(variables, sizes["n"]) if axis is None else K.shape[axis]
-    for letter, role in (("m", "A"), ("e", "A_eq")):
-        if role in variables:
-            sizes[letter] = _rows(variables[role], count) // max(sizes["p"], 1)
-    functionals = variables.get("functional_names")
-    for role, variable in variables.items():
-        if role == "K":
-            continue
-        if "s" in named and variable.dims:
-            own = variable.dims.index(named["s"]) if named["s"] in variable.dims else None
-        elif role == "functional_names" or (role == "h" and _lists_functionals(variable, functionals)):
-            own = None
-        else:
-            own = _axis_by_shape(role, variable, count, sizes, last_first=axis == 2, stacked=axis is not None)
-        fields[role] = _field(role, variable, own, named)
-    for role, placed in fields.items():
-        check_size(f"{role} ({placed.variable.name})", placed.shape)
-    if sizes["p"] > MAX_STATES:
-        raise InputError(f"K has {sizes['p']:,} columns, past the limit of {MAX_STATES:,} state elements")
-    return fields, count
+MANY_FUNCTIONALS = 100  # an h with a row for each sounding, and more rows than this and than p, is no list
+_WORDS = {"n": "channel", "p": "state"}
 
 
 def is_vector(shape: tuple[int, ...]) -> bool:
     """Whether at most one axis is longer than 1."""
-    return sum(size != 1 for size in shape) <= 1
+    return len(shape) - shape.count(1) <= 1
 
 
-def _rows(matrix: Variable, count: int) -> int:
-    return math.prod(matrix.shape) // (max(count, 1) if len(matrix.shape) == 3 else 1)
+class Layout:
+    """`fields` has a `Field` for each variable, and `count` is the number of soundings."""
 
+    def __init__(self, variables: dict[str, Variable], settings: Settings, pages_last: bool, jpl: bool):
+        K = variables["K"]
+        if len(K.shape) not in (2, 3):
+            raise InputError(
+                f"K ({K.name}) must have shape (channels, states) or (soundings, channels, states), "
+                f"not {K.shape}"
+            )
+        self._variables = variables
+        self._as_documented = set(variables if jpl else settings.transpose)  # soundings first, and rows
+        self._declared = {
+            role: declared_axes(role, variables[role], words)
+            for role, words in settings.axes.items()
+            if role in variables
+        }
+        self._named = named_dimensions(variables, self._declared.get("K"))
+        self._labels = dict(zip("np", K.labels, strict=False))
+        self._stack_axis = None if len(K.shape) == 2 else self._stack_axis_of_K(pages_last)
+        self.fields = {"K": self._field("K", self._stack_axis)}
+        self._sizes = dict(zip("np", self.fields["K"].shape, strict=True))
+        check_size(f"K ({K.name})", self.fields["K"].shape)
+        if (p := self._sizes["p"]) > MAX_STATES:
+            raise InputError(f"K has {p:,} columns, past the limit of {MAX_STATES:,} state elements")
+        if "names" in variables and math.prod(variables["names"].shape) == p:
+            self._labels["p"] = texts(variables["names"].read())
+        self.count = self._count_with_shared_K() if self._stack_axis is None else K.shape[self._stack_axis]
+        for letter, role in (("m", "A"), ("e", "A_eq")):
+            if role in variables:
+                copies = self.count if len(shape := variables[role].shape) == 3 else 1
+                self._sizes[letter] = math.prod(shape) // max(copies * p, 1)
+        for role, variable in variables.items():
+            self.fields[role] = self.fields.get(role) or self._field(role, self._sounding_axis(role))
+            check_size(f"{role} ({variable.name})", self.fields[role].shape)
+        self._require_one_order_of_soundings()
 
-def _lists_functionals(h: Variable, names: Variable | None) -> bool:
-    return names is not None and len(h.shape) == 2 and math.prod(names.shape) > 1
+    def _own_axis(self, role: str) -> int | None:
+        """The axis over the array's channels or states, if more than its shape shows it."""
+        letter = ROLES[role][-1:]
+        if role in self._declared:
+            return self._declared[role].get(letter)
+        return own_axis(self._variables[role], self._named.get(letter), self._labels.get(letter))
 
+    def _field(self, role: str, axis: int | None) -> Field:
+        variable, own = self._variables[role], self._own_axis(role)
+        rest = [i for i in range(len(variable.shape)) if i != axis]
+        if len(rest) != 2:
+            return Field(variable, axis)
+        rows, columns = (variable.shape[i] for i in rest)
+        turned = own == rest[0]
+        if role in SEVERAL and role not in self._declared:
+            size, word = self._sizes[ROLES[role]], _WORDS[ROLES[role]]
+            turned = turned or (own is None and rows == size != columns)
+            if own is None and rows == columns == size > 1 and not self._either_way(role, *rest):
+                orders = ([SEVERAL[role], word], [word, SEVERAL[role]])
+                stacked = (o if axis is None else [*o[:axis], "sounding", *o[axis:]] for o in orders)
+                raise ambiguous(role, variable, *map(",".join, stacked))
+            if turned and axis is None and columns > 1:
+                _require_like_columns(role, variable)
+        return Field(variable, axis, turned)
 
-def _field(role: str, variable: Variable, axis: int | None, named: dict[str, str]) -> Field:
-    dims = [dim for i, dim in enumerate(variable.dims or ()) if i != axis]
-    last = named.get(ROLES[role][-1:])
-    return Field(variable, axis, len(dims) == 2 and dims[0] == last != dims[1])
+    def _either_way(self, role: str, first: int, second: int) -> bool:
+        """Whether the order of two axes of one length is known, or makes no difference."""
+        if role in self._as_documented:
+            return True
+        values = np.asarray(self._variables[role].read())
+        return np.array_equal(values, values.swapaxes(first, second))
 
+    def _stack_axis_of_K(self, pages_last: bool) -> int:
+        K, h, y = self._variables["K"], self._variables["h"], self._variables.get("y")
+        if "K" in self._declared:
+            return self._declared["K"].get("s", K.shape.index(min(K.shape)))
+        if K.dims and "s" in self._named:
+            return K.dims.index(self._named["s"])
+        if not pages_last:
+            return 0
 
-def _named_axes(variables: dict[str, Variable]) -> dict[str, str]:
-    """The dimensions of states (p), channels (n) and soundings (s), where the file's names show them."""
-    witness = next(variables[role] for role in ("y", *NOISE_ROLES) if role in variables)
-    dims, of_data, of_h = (variable.dims or () for variable in (variables["K"], witness, variables["h"]))
-    states = [dim for dim in dims if dim in of_h and dim not in of_data]
-    if len(states) != 1 or len(set(dims)) < len(dims) or any(_MADE_UP.fullmatch(str(dim)) for dim in dims):
-        return {}
-    others = [dim for dim in dims if dim != states[0]]
-    if len(others) == 1:
-        return {"p": states[0], "n": others[0]} if others[0] in of_data else {}
-    unchannelled = {
-        dim for role, own in variables.items() if "n" not in ROLES[role] for dim in own.dims or ()
-    }
-    others.sort(key=lambda dim: (dim not in unchannelled, not _SOUNDING.search(str(dim))))
-    return {"p": states[0], "s": others[0], "n": others[1]}
+        def fits(count: int, n: int, p: int) -> bool:
+            lengths = (
+                [sorted(size for size in shape if size != 1) for shape in (y.shape, (count, n))] if y else []
+            )
+            return p in h.shape and lengths[:1] == lengths[1:]
 
+        first, last = fits(*K.shape), fits(K.shape[2], *K.shape[:2])
+        if first and last:
+            raise ambiguous("K", K, "sounding,channel,state", "channel,state,sounding")
+        return 0 if first else 2
 
-def _stack_axis(variables: dict[str, Variable], named: dict[str, str], pages_last: bool) -> int:
-    K = variables["K"]
-    if K.dims and "s" in named:
-        return K.dims.index(named["s"])
-    if not pages_last:
-        return 0
+    def _count_with_shared_K(self) -> int:
+        """Rows of y are draws of one problem, unless they have their own identifiers, noise or priors."""
+        for role, axes in self._declared.items():
+            if "s" in axes:
+                return self._variables[role].shape[axes["s"]]
+        y, n = self._variables.get("y"), self._sizes["n"]
+        if y is None or len(y.shape) != 2 or n not in y.shape or "y" in self._declared:
+            return 1
+        axis = int(y.shape[1] != n or self._own_axis("y") == 0)
+        dim = y.dims[axis] if y.dims and self._named.get("n") == y.dims[1 - axis] else None
 
-    def fits(count: int, n: int, p: int) -> bool:
-        y = [size for size in variables["y"].shape if size != 1] if "y" in variables else None
-        return p in variables["h"].shape and (
-            y is None or sorted(y) == sorted(s for s in (count, n) if s != 1)
-        )
+        def varies(role: str, own: Variable) -> bool:
+            if dim is not None and own.dims:
+                return dim in own.dims
+            if role in ("id", "h"):
+                return math.prod(own.shape) > 1 if role == "id" else len(own.shape) == 3
+            return not is_vector(own.shape) if len(ROLES[role]) == 1 else len(own.shape) == 3
 
-    first, last = fits(*K.shape), fits(K.shape[2], *K.shape[:2])
-    if first and last and len(set(K.shape)) > 1:
-        raise InputError(f"K of shape {K.shape} may have its soundings first or last; save h as one vector")
-    return 0 if first and not last else 2
+        if not any(varies(role, own) for role, own in self._variables.items() if role not in ("y", "truth")):
+            return 1
+        self._named |= {} if dim is None else {"s": dim}
+        return y.shape[axis]
 
-
-def _count_with_shared_jacobian(variables: dict[str, Variable], n: int) -> int:
-    """Rows of y are draws of one problem, unless they have their own identifiers, noise or priors."""
-    if "y" not in variables or len(shape := variables["y"].shape) != 2 or n not in shape:
-        return 1
-    varying = [
-        not is_vector(own.shape) if len(ROLES[role]) == 1 else len(own.shape) == 3
-        for role, own in variables.items()
-        if role not in ("y", "h", "truth")
-    ]
-    if any(varying) or ("id" in variables and math.prod(variables["id"].shape) > 1):
-        return shape[0] if shape[1] == n else shape[1]
-    return 1
-
-
-def _axis_by_shape(
-    role: str, variable: Variable, count: int, sizes: dict[str, int], last_first: bool, stacked: bool
-) -> int | None:
-    shape, letters = variable.shape, ROLES[role]
-    entries = math.prod(shape)
-    if len(letters) == 2 and len(shape) < 3:
-        return None
-    if count == 1:
-        ends = (len(shape) - 1, 0) if last_first else (0,)
-        return next(
-            (i for i in ends if stacked and len(shape) > max(len(letters), 1) and shape[i] == 1), None
-        )
-    if len(letters) < 2 and role != "id" and is_vector(shape) and entries in (1, sizes.get(letters)):
-        return None
-    for axis in (len(shape) - 1, 0) if last_first else (0, len(shape) - 1):
-        is_weights = role == "h" and len(shape) == 2 and axis == 1 and shape[0] != sizes["p"]
-        if shape and shape[axis] == count and not is_weights:
+    def _sounding_axis(self, role: str) -> int | None:
+        variable, letters, count = self._variables[role], ROLES[role], self.count
+        shape, size, last_first = variable.shape, self._sizes.get(letters), self._stack_axis == 2
+        if role in self._declared:
+            axis = self._declared[role].get("s")
+            if axis is not None and shape[axis] != count:
+                raise InputError(f"{role} has {shape[axis]:,} soundings, but the stack has {count:,}")
             return axis
-    if role == "h" and len(shape) <= 2:
-        return None
-    raise InputError(
-        f"{role} ({variable.name}) has shape {shape}, which fits neither one sounding of "
-        f"{sizes['n']} channels and {sizes['p']} states, nor a stack of {count:,}"
-    )
+        if "s" in self._named and variable.dims:
+            return variable.dims.index(self._named["s"]) if self._named["s"] in variable.dims else None
+        if role == "functional_names" or (len(letters) == 2 and len(shape) < 3):
+            return None
+        if count == 1:
+            ends = (len(shape) - 1, 0) if last_first else (0,)
+            stacked = self._stack_axis is not None and len(shape) > max(len(letters), 1)
+            return next((i for i in ends if stacked and shape[i] == 1), None)
+        own = self._own_axis(role)
+        if len(letters) < 2 and role != "id" and is_vector(shape) and math.prod(shape) in (1, size):
+            one_each = role in ("noise_var", "noise_std", "offset") and math.prod(shape) == count
+            if one_each and own is None and len(np.unique(variable.read())) > 1:
+                raise ambiguous(role, variable, "channel", "sounding")
+            return None
+        ends = (len(shape) - 1, 0) if last_first else (0, len(shape) - 1)
+        fitting = [i for i in ends if shape and shape[i] == count and (i != own or len(letters) == 2)]
+        if role == "h" and len(shape) <= 2:
+            return self._axis_of_weights([i for i in fitting if i == 0 or shape[0] == size])
+        if not fitting:
+            raise InputError(
+                f"{role} ({variable.name}) has shape {shape}, which fits neither one sounding of "
+                f"{self._sizes['n']} channels and {self._sizes['p']} states, nor a stack of {count:,}"
+            )
+        return self._axis_of_square(role) if len(fitting) == len(shape) == 2 else fitting[0]
+
+    def _axis_of_weights(self, fitting: list[int]) -> int | None:
+        """A matrix h with as many rows as soundings has a row for each, or lists functionals for all."""
+        h, names = self._variables["h"], self._variables.get("functional_names")
+        if not fitting or (names and math.prod(names.shape) > 1):
+            return None
+        axis = fitting[0] if len(fitting) == 1 else None
+        if (
+            not names
+            and "h" not in self._as_documented
+            and self.count <= max(self._sizes["p"], MANY_FUNCTIONALS)
+        ):
+            rows = np.moveaxis(np.asarray(h.read()), fitting[0], 0)
+            if (rows != rows[0]).any():
+                readings = [
+                    ("{},state", "state,{}")[i].format(w) for i in fitting for w in ("sounding", "functional")
+                ]
+                raise ambiguous("h", h, *readings)
+        return self._axis_of_square("h") if axis is None else axis
+
+    def _axis_of_square(self, role: str) -> int:
+        """With as many soundings as channels or states, follow the other arrays if they agree."""
+        shapes = [
+            own.shape for other, own in self._variables.items() if other != "h" and ROLES[other] in _WORDS
+        ]
+        ends = {
+            shape.index(self.count)
+            for shape in shapes
+            if len(shape) == 2 and shape.count(self.count) == 1 and not is_vector(shape)
+        }
+        ends |= {0} if self._stack_axis == 0 else set()
+        if role not in self._as_documented and len(ends) == 1:
+            return ends.pop()
+        if self._either_way(role, 0, 1):
+            return 0
+        word = _WORDS.get(ROLES[role], "row")
+        raise ambiguous(role, self._variables[role], f"sounding,{word}", f"{word},sounding")
+
+    def _require_one_order_of_soundings(self) -> None:
+        orders = {
+            role: placed.variable.labels[placed.axis]
+            for role, placed in self.fields.items()
+            if placed.axis is not None and placed.variable.labels and placed.variable.labels[placed.axis]
+        }
+        if orders and "id" in self.fields:
+            orders["id"] = texts(self._variables["id"].read())
+        listed = {tuple(order or ()) for order in orders.values()}
+        if len(listed) > len(set(map(frozenset, listed))):
+            raise InputError(
+                f"{' and '.join(orders)} list the soundings in different orders; sort them alike"
+            )
+
+
+def _require_like_columns(role: str, variable: Variable) -> None:
+    """A table of (number, value) or (radiance, error) must not pass for several draws or functionals."""
+    if variable.dims:
+        return
+    headings = (variable.labels and variable.labels[1]) or []
+    first = np.asarray(variable.read(1, slice(1))).ravel()
+    counts = len(first) > 2 and first[0] in (0, 1) and (np.diff(first) == 1).all()
+    if counts or (role == "y" and len({re.sub(r"\d", "", heading) for heading in headings}) > 1):
+        word, shown = _WORDS[ROLES[role]], f" ({', '.join(headings[:5])})" if headings else ""
+        raise InputError(
+            f"{variable.name} has {variable.shape[1]} columns{shown} that may not all be values of {role}. "
+            f"Head a column of labels '{word}' and delete any others; or, if each is a {SEVERAL[role]}, use "
+            f"--axes {role}={word},{SEVERAL[role]}"
+        )

@@ -1,7 +1,7 @@
 """MATLAB files: up to version 7 through SciPy, and version 7.3, which is HDF5 with reversed axes."""
 
-import os
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,10 @@ from scipy.sparse import csc_array, issparse
 from .._model.errors import InputError
 from .._model.limits import check_size
 from ._hdf5 import Hdf5Source
-from ._source import Source, Variable, in_memory
+from ._layout import is_vector
+from ._source import Source, Variable, in_memory, stacked
 
+HEADER_BYTES = 1 << 12  # enough of a variable to hold its name and shape, compressed or not
 _OBJECT = "{} is a MATLAB object, which is never read; save numbers, or text made with cellstr"
 
 
@@ -25,9 +27,8 @@ class MatlabSource(Source):
     pages_last = True
 
     def __init__(self, path: Path) -> None:
-        _require_whole(path)
         self._load = cache(lambda name: loadmat(path, appendmat=False, variable_names=[name])[name])
-        self._declared = {name: (shape, kind) for name, shape, kind in whosmat(path, appendmat=False)}
+        self._declared = {name: (shape, kind) for name, shape, kind in _contents(path)}
         self._fields: dict[str, Any] = {}
         for name, (shape, kind) in self._declared.items():
             if kind == "struct" and shape == (1, 1) and "K" not in self._declared:
@@ -42,11 +43,12 @@ class MatlabSource(Source):
             check_size(name, self._declared[name][0])
         value = self._fields[name] if name in self._fields else self._load(name)
         if issparse(value):
+            value = csc_array(value)
             value.check_format()
         elif value.dtype.names:
             raise InputError(_OBJECT.format(name))
-        elif value.dtype == object:  # a cell array of text
-            value = np.reshape(["".join(map(str, np.ravel(cell))) for cell in value.flat], value.shape)
+        elif value.dtype == object:
+            value = _from_cells(name, list(value.flat), value.shape)
         return in_memory(name, value)
 
 
@@ -76,18 +78,42 @@ class Matlab73Source(Hdf5Source):
             return in_memory(name, [_text(row) for row in stored.read()])
         if h5py.check_ref_dtype(node.dtype):
             cells = [self.variable(self.file[cell].name).read() for cell in stored.read().flat]
-            return in_memory(name, np.reshape(["".join(map(str, cell.flat)) for cell in cells], stored.shape))
+            return in_memory(name, _from_cells(name, cells, stored.shape))
         return stored
 
 
-def _require_whole(path: Path) -> None:
-    """SciPy lists what is left of a truncated file and says nothing. Each variable begins with its length."""
+def _from_cells(name: str, cells: list[Any], shape: tuple[int, ...]) -> Any:
+    """A cell array holds texts, single numbers, or one array for each sounding, as in K{i}."""
+    if all(cell.dtype.kind == "U" or 0 in cell.shape for cell in cells):
+        return np.reshape(["".join(cell.flat) for cell in cells], shape)
+    if any(cell.dtype.kind not in "fiub" for cell in cells) or not is_vector(shape):
+        raise InputError(
+            f"the cell array {name} must hold only text, or be one row or column of numeric arrays"
+        )
+    if all(cell.shape == (1, 1) for cell in cells):
+        return np.array([cell[0, 0] for cell in cells])
+    cells = [cell.toarray() if issparse(cell) and is_vector(cell.shape) else cell for cell in cells]
+    vectors = all(is_vector(cell.shape) or 0 in cell.shape for cell in cells)
+    return stacked(name, [cell.ravel() for cell in cells] if vectors else cells)
+
+
+def _contents(path: Path) -> Iterator[tuple[str, tuple[int, ...], str]]:
+    """SciPy's listing, a variable at a time: it overlooks a truncated end, and fails on any object."""
     with path.open("rb") as stream:
-        order: Any = {b"IM": "little", b"MI": "big"}.get(stream.read(128)[126:])  # version 4 has no header
-        while order and len(tag := stream.read(8)) == 8:
-            stream.seek(int.from_bytes(tag[4:], order), os.SEEK_CUR)
-        if order and (tag or stream.tell() > path.stat().st_size):
-            raise InputError(f"{path} is truncated: it ends inside a variable")
+        header = stream.read(128)
+        order: Any = {b"IM": "little", b"MI": "big"}.get(header[126:])
+        if not order:  # version 4
+            yield from whosmat(stream)
+        while order and (tag := stream.read(8)):
+            length = int.from_bytes(tag[4:], order)
+            end = stream.tell() + length
+            if len(tag) < 8 or end > path.stat().st_size:
+                raise InputError(f"{path} is truncated: it ends inside a variable")
+            try:
+                yield from whosmat(io.BytesIO(header + tag + stream.read(min(length, HEADER_BYTES))))
+            except TypeError:
+                yield "a MATLAB object such as a string or table", (), "object"
+            stream.seek(end)
 
 
 def _text(codes: Any) -> str:

@@ -14,8 +14,10 @@ from ..mixture._distributions import Distributions
 from ..mixture._regression import MixtureRegression
 from ..mixture._samples import as_labels
 from ..mixture._strata import StratifiedRegression
-from ._csv import CsvTable, loose, read_table, unguarded
+from ._csv import CsvTable, read_table, unguarded
+from ._csv_layout import loose
 from ._numbers import parse_number
+from ._source import require_whole_ids
 
 FILL_VALUES = (-999_999.0, -99_999.0, -9_999.0)  # the first is OCO-2's
 
@@ -112,7 +114,7 @@ def _numbers(table: CsvTable, columns: Sequence[str], fill_values: Sequence[floa
 
 def _with_decimal_points(table: CsvTable) -> Iterable[Sequence[Any]]:
     """The rows, with any decimal commas rewritten, so that the output has one decimal mark."""
-    if (table.decimal or ("," if table.separator == ";" else ".")) == ".":
+    if (table.decimal or table.usual_decimal) == ".":
         return table.rows
 
     def rewritten(cell: str) -> Any:
@@ -122,9 +124,15 @@ def _with_decimal_points(table: CsvTable) -> Iterable[Sequence[Any]]:
     return ([*map(rewritten, row)] for row in table.rows)
 
 
+def _label(cell: str) -> str:
+    """Labels that look the same are the same."""
+    return normalize("NFC", unguarded(cell)).replace("\u00a0", " ")
+
+
 def _labels(table: CsvTable, columns: Sequence[str], required: bool = False) -> Any:
-    cells = [[normalize("NFC", unguarded(cell)) for cell in table.texts(column)] for column in columns]
+    cells = [[_label(cell) for cell in table.texts(column)] for column in columns]
     for column, texts in zip(columns, cells, strict=True):
+        require_whole_ids(table.path, texts)
         if required and "" in texts:
             raise InputError(f"{table.path}, line {table.lines[texts.index('')]}: {column!r} is empty")
     return as_labels(np.transpose(cells), "the labels")

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from .._model.errors import InputError
 from . import _jpl
+from ._csv_layout import loose
 from ._settings import NOISE_ROLES, ROLES
 
 MAX_LISTED = 60
-_OTHER_NAMES = {"id": ("sounding_id",)}
+_OTHER_NAMES = {"id": "soundingid", "lower": "lb", "upper": "ub"}
 
 
 def find_variables(
@@ -79,10 +80,7 @@ def _by_our_names(label: str, names: list[str], K: str | None, ignore_case: bool
         leaf = name.rpartition("/")[2]
         if len(role) == 1 and not ignore_case:
             return leaf == role
-        return leaf.casefold().replace(" ", "_").replace("-", "_") in (
-            role.casefold(),
-            *_OTHER_NAMES.get(role, ()),
-        )
+        return loose(leaf) in (loose(role), _OTHER_NAMES.get(role))
 
     if K is None and (matches := ["K"] if "K" in names else [name for name in names if fits(name, "K")]):
         K = _only(label, "K", matches)

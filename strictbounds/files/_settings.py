@@ -22,8 +22,11 @@ ROLES = {
 }
 TEXT_ROLES = ("names", "functional_names", "units", "id")
 NOISE_ROLES = ("noise_var", "noise_std", "noise_cov")
+SEVERAL = {"y": "draw", "truth": "draw", "h": "functional"}  # what the rows are, where a vector has several
+AXIS_LETTERS = {"sounding": "s", "channel": "n", "state": "p", "draw": "k", "functional": "k"}
+AXIS_LETTERS |= {"row": "m"}
 NO_BOUND = {"lower": -np.inf, "upper": np.inf}
-_TOML_TYPES: dict[str, Any] = {"variables": dict, "transpose": list, "decimal": str}
+_TOML_TYPES: dict[str, Any] = {"variables": dict, "transpose": list, "axes": dict, "decimal": str}
 _TOML_TYPES |= dict.fromkeys(NO_BOUND, dict | list | int | float)
 
 
@@ -35,6 +38,7 @@ class Settings:
     transpose: tuple[str, ...] = ()
     bounds: tuple[tuple[str, Any, Any], ...] = ()  # (side, which states, value), applied in order
     decimal: str | None = None
+    axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -45,19 +49,24 @@ class Settings:
         lower: Any = None,
         upper: Any = None,
         decimal: str | None = None,
+        axes: Mapping[str, str | Sequence[str]] | None = None,
     ) -> "Settings":
         """Arguments override the file `config`."""
         stored = {} if config is None else _read_toml(Path(config))
         mapped = {**stored.get("variables", {}), **(variables or {})}
         turned = (*stored.get("transpose", ()), *([transpose] if isinstance(transpose, str) else transpose))
-        for role in (*mapped, *turned):
+        stated = {**stored.get("axes", {}), **(axes or {})}
+        for role in (*mapped, *turned, *stated):
             if not isinstance(role, str) or role not in ROLES:
                 raise InputError(f"{role!r} is not one of our array names, which are: {', '.join(ROLES)}")
         if not all(isinstance(name, str) for name in mapped.values()):
             raise InputError(f"variables maps our names to names in the file, which are text; got {mapped}")
         layers = [*((side, stored.get(side)) for side in NO_BOUND), ("lower", lower), ("upper", upper)]
         bounds = tuple(entry for side, layer in layers for entry in _entries(side, layer))
-        return cls(mapped, turned, bounds, decimal or stored.get("decimal"))
+        if both := stated.keys() & turned:
+            raise InputError(f"give the axes of {both.pop()} or transpose it, not both")
+        words = {role: _axis_words(role, value) for role, value in stated.items()}
+        return cls(mapped, turned, bounds, decimal or stored.get("decimal"), words)
 
     def bound(self, side: str, stored: Any, states: States, skip_unknown: bool) -> Any:
         """The file's `stored` bound, with the user's entries put over it."""
@@ -85,6 +94,17 @@ def selects(key: Any, states: States) -> bool:
 def _position_or_name(key: Any, states: States) -> Any:
     """Keys from TOML and the command line are always text."""
     return int(key) if isinstance(key, str) and key.isdecimal() and key not in (states.names or ()) else key
+
+
+def _axis_words(role: str, given: Any) -> tuple[str, ...]:
+    listed = given if isinstance(given, list | tuple) else str(given).split(",")
+    words = tuple(str(word).strip().lower().removesuffix("s") for word in listed)
+    own = [word for word, letter in AXIS_LETTERS.items() if letter in ROLES[role].replace("e", "m")]
+    allowed = ["sounding", *own, *filter(None, [SEVERAL.get(role)])]
+    complete = (words == ("sounding",) and len(own) < 2) or set(own) <= set(words)
+    if len(set(words)) < len(words) or not set(words) <= set(allowed) or not complete:
+        raise InputError(f"name each axis of {role} once, in order, from {', '.join(allowed)}; got {given!r}")
+    return words
 
 
 def _entries(side: str, layer: Any) -> Iterator[tuple[str, Any, Any]]:

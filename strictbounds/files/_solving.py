@@ -63,7 +63,7 @@ def solve(
     sounding : str or int, optional
         Solve only this one.
     **options
-        `variables`, `transpose`, `lower`, `upper`, `decimal` and `config`, as for `load`.
+        `variables`, `transpose`, `axes`, `lower`, `upper`, `decimal` and `config`, as for `load`.
 
     Returns
     -------

@@ -10,12 +10,14 @@ import numpy as np
 from .._model.errors import InputError
 from .._model.problem import Problem
 from .._model.states import States
-from ._building import Builder, texts
+from ._axes import SOUNDING
+from ._building import Builder
+from ._csv_layout import loose
 from ._formats import is_path, open_source
-from ._layout import arrange
+from ._layout import Layout
 from ._naming import find_variables, missing_variable
 from ._settings import ROLES, TEXT_ROLES, Settings, selects
-from ._source import Variable, readable
+from ._source import Variable, in_memory, readable, texts
 
 MAX_SOUNDINGS = 10_000_000
 
@@ -35,7 +37,8 @@ class Soundings:
             with readable(self.label):
                 self._names = list(self._file.names())
                 variables, jpl = self._variables()
-            self._fields, self._count = arrange(variables, self._file.pages_last)
+            layout = Layout(variables, settings, self._file.pages_last, jpl)
+            self._fields, self._count = layout.fields, layout.count
             if not 0 < self._count <= MAX_SOUNDINGS:
                 raise InputError(
                     f"{self.label} has {self._count:,} soundings; the limit is {MAX_SOUNDINGS:,}"
@@ -139,7 +142,20 @@ class Soundings:
                 variables[role] = variable.reversed() if role in self.settings.transpose else variable
         if "names" not in {*found, *self.settings.variables}:
             variables |= self._state_coordinate(variables["K"], variables["h"])
+        if "id" not in {*found, *self.settings.variables} and "y" in variables:
+            variables |= self._ids_of_rows(variables["y"], variables["K"])
         return variables, jpl
+
+    def _ids_of_rows(self, y: Variable, K: Variable) -> dict[str, Variable]:
+        """A coordinate over soundings, or a table's column of identifiers, names the rows of y."""
+        for dim in y.dims or ():
+            if dim in self._names and SOUNDING.search(dim):
+                return {"id": self._file.variable(dim)}
+        if len(y.labels) == 2 and y.labels[0]:
+            heading = loose(str(y.read().index.name))
+            if SOUNDING.search(heading) or (heading == "id" and y.shape[0] not in K.shape[-2:-1]):
+                return {"id": in_memory(y.name, y.labels[0])}
+        return {}
 
     def _state_coordinate(self, K: Variable, h: Variable) -> dict[str, Variable]:
         """A coordinate of text on the dimension that K and h share gives the states their names."""
@@ -167,6 +183,7 @@ def load(
     sounding: str | int | None = None,
     variables: Mapping[str, str] | None = None,
     transpose: str | Sequence[str] = (),
+    axes: Mapping[str, str | Sequence[str]] | None = None,
     lower: Any = None,
     upper: Any = None,
     decimal: str | None = None,
@@ -185,19 +202,21 @@ def load(
         Our names to the file's, as in ``{"K": "jacobian"}``. An empty name leaves that array out.
     transpose : names, optional
         Which of our arrays the file stores with their axes reversed.
+    axes : mapping, optional
+        What the axes of an array are, where its shape leaves that open, as in ``{"h": "sounding,state"}``.
     lower, upper : float, (p,) array or mapping, optional
         Bounds that override the file's. A mapping's keys are state names, patterns or positions, and the
         other elements keep their bounds. An infinite value lifts a bound.
     decimal : "." or ",", optional
         The decimal mark of CSV files that do not show it themselves.
     config : path, optional
-        A TOML file that sets the five options above. Arguments override it.
+        A TOML file that sets the six options above. Arguments override it.
 
     Returns
     -------
     Problem
     """
-    options = {"variables": variables, "transpose": transpose, "lower": lower, "upper": upper}
+    options = {"variables": variables, "transpose": transpose, "axes": axes, "lower": lower, "upper": upper}
     with open_soundings(source, config=config, decimal=decimal, **options) as soundings:
         if sounding is None and len(soundings) > 1:
             raise InputError(

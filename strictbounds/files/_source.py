@@ -1,14 +1,19 @@
 """What every format offers: named arrays whose shapes are known before they are read."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .._model.arrays import as_floats, labels_of
 from .._model.errors import InputError
 from .._model.limits import check_size
+
+_ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")  # what a spreadsheet makes of a long whole number
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +26,7 @@ class Variable:
     dims: tuple[str, ...] | None = None  # the names of the axes
     chunks: tuple[int, ...] | None = None  # the pieces that are stored, and so best read, together
     units: str = ""
+    labels: tuple[list[str] | None, ...] = ()  # along each axis of a table
 
     def read(self, axis: int | None = None, rows: slice = slice(None)) -> Any:
         """Everything, or some `rows` along one axis. Past the size limit nothing is read."""
@@ -32,7 +38,8 @@ class Variable:
     def reversed(self) -> "Variable":
         """The same array with its axes in the opposite order."""
         dims, chunks, fetch = self.dims and self.dims[::-1], self.chunks and self.chunks[::-1], self.fetch
-        return Variable(self.name, self.shape[::-1], lambda at: fetch(at[::-1]).T, dims, chunks, self.units)
+        shape, labels = self.shape[::-1], self.labels[::-1]
+        return Variable(self.name, shape, lambda at: fetch(at[::-1]).T, dims, chunks, self.units, labels)
 
 
 def contiguous_chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -40,46 +47,103 @@ def contiguous_chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (*[1] * (len(shape) - 1), *(min(size, 256) for size in shape[-1:]))
 
 
-class Source:
-    """A set of variables. This base class serves a mapping or an xarray Dataset."""
+class Source(ABC):
+    """A set of variables. Each format has a subclass."""
 
     random_access = False  # whether workers can open it themselves and read any sounding cheaply
     ignores_case = False
     pages_last = False  # whether a stack of matrices may be (n, p, soundings), as in MATLAB
 
-    def __init__(self, arrays: Mapping[str, Any]) -> None:
-        self._arrays = arrays
-
+    @abstractmethod
     def names(self) -> Iterable[str]:
         """Every variable, with ``/`` between groups."""
-        return map(str, getattr(self._arrays, "variables", self._arrays))
 
+    @abstractmethod
     def variable(self, name: str) -> Variable:
         """One of `names`."""
-        return in_memory(name, self._arrays[name])
 
     def text_variable(self, name: str) -> Variable:
         """One of `names` that holds text or identifiers."""
         return self.variable(name)
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027
         """Release the file."""
 
 
 def in_memory(name: str, value: Any) -> Variable:
-    """A list, array, sparse matrix, or pandas or xarray object. Read whole, it keeps its labels."""
+    """A list, array, sparse matrix, or pandas or xarray object. A pandas object keeps its labels."""
     if not hasattr(value, "shape"):
-        value = np.asarray(value)
+        nested = (
+            isinstance(value, list | tuple)
+            and bool(value)
+            and all(getattr(part, "shape", ()) for part in value)
+        )
+        value = stacked(name, value) if nested else _from_lists(name, value)
+    table = hasattr(value, "iloc")
 
     def fetch(index: tuple[slice, ...]) -> Any:
+        if table:
+            return value.iloc[index]
         if hasattr(value, "toarray"):
             return value.toarray()[index]
-        if hasattr(value, "iloc") and all(part == slice(None) for part in index):
-            return value
         return np.asanyarray(value[index] if hasattr(value, "dims") else np.asanyarray(value)[index])
 
-    units = getattr(value, "attrs", {}).get("units", "")
-    return Variable(name, tuple(value.shape), fetch, getattr(value, "dims", None), units=units)
+    labels = [labels_of(value, axis) for axis in range(value.ndim)] if table else []
+    return Variable(
+        name,
+        tuple(value.shape),
+        fetch,
+        None if table else getattr(value, "dims", None),
+        units=getattr(value, "attrs", {}).get("units", ""),
+        labels=tuple(own and list(map(str, own)) for own in labels),  # type: ignore[misc]
+    )
+
+
+def _from_lists(name: str, value: Any) -> Any:
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise InputError(f"the rows of {name} differ in length; give a stack as a list of arrays") from None
+
+
+def stacked(name: str, parts: Sequence[Any]) -> Any:
+    """One array for each sounding, as one array. Those with fewer channels are padded with NaN."""
+    if len({len(part.shape) for part in parts}) > 1:
+        raise InputError(f"the arrays in {name} differ in their number of axes")
+    if len({str([labels_of(part, axis) for axis in range(part.ndim)]) for part in parts}) > 1:
+        raise InputError(f"the arrays in {name} differ in their labels; put them in one order")
+    if np.dtype(getattr(parts[0], "dtype", float)).kind in "SU":
+        return _from_lists(name, parts)
+    shape = (len(parts), *np.max([part.shape for part in parts], axis=0).tolist())
+    check_size(name, shape)
+    whole = np.full(shape, np.nan)
+    for padded, part in zip(whole, parts, strict=True):
+        padded[tuple(map(slice, part.shape))] = as_floats(part, name)
+    return whole
+
+
+def texts(value: Any) -> list[str]:
+    """Names or identifiers as text. Whole numbers keep every digit, and masked entries are empty."""
+    array = np.ma.ravel(value) if np.ma.isMaskedArray(value) else np.ravel(value)
+    if array.dtype.kind == "f" and (np.abs(array) > 2.0 ** (np.finfo(array.dtype).nmant + 1)).any():
+        raise InputError(
+            f"identifiers stored as {array.dtype} have lost digits; store them as int64 or as text"
+        )
+    return [_text(item) for item in array.tolist()]
+
+
+def require_whole_ids(where: object, ids: Iterable[str]) -> None:
+    """Refuse identifiers that a spreadsheet has rounded, since different ones may now be the same."""
+    if rounded := next(filter(_ROUNDED_ID.fullmatch, ids), None):
+        raise InputError(f"{where}: the identifier {rounded} has lost digits; format its column as text")
+
+
+def _text(item: Any) -> str:
+    if isinstance(item, bytes):
+        return item.decode(errors="replace").strip()
+    if isinstance(item, float) and item.is_integer():
+        return str(int(item))
+    return "" if item is None else str(item).strip()
 
 
 @contextmanager

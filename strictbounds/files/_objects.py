@@ -1,0 +1,48 @@
+"""Arrays that are in memory already: a mapping, or an xarray Dataset."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._model.errors import InputError
+from ._source import Source, Variable, in_memory
+
+
+class ObjectSource(Source):
+    """xarray objects are decoded, if they still carry fill values or packing, and aligned by coordinate."""
+
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
+        self._dataset = hasattr(arrays, "data_vars")
+        if not self._dataset and any(type(value).__module__.startswith("h5py") for value in arrays.values()):
+            raise InputError("h5py objects do not apply fill values or packing; give the file's path instead")
+        self._arrays = _decoded(arrays) if self._dataset else {**arrays, **_aligned(arrays)}
+
+    def names(self) -> Iterable[str]:
+        return map(str, getattr(self._arrays, "variables", self._arrays))
+
+    def variable(self, name: str) -> Variable:
+        value = self._arrays[name]
+        variable = in_memory(name, value)
+        if self._dataset or not getattr(value, "indexes", None) or value.ndim > 2:
+            return variable
+        return replace(in_memory(name, value.to_pandas()), dims=variable.dims, units=variable.units)
+
+
+def _decoded(dataset: Any) -> Any:
+    import xarray as xr
+
+    return xr.decode_cf(dataset, decode_times=False, decode_timedelta=False)
+
+
+def _aligned(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """The DataArrays among `arrays`, each dimension in the order of the first of them, or of K."""
+    names = sorted((name for name in arrays if hasattr(arrays[name], "to_dataset")), key=lambda n: n != "K")
+    if not names:
+        return {}
+    import xarray as xr
+
+    decoded = [_decoded(arrays[name].to_dataset(name="_"))["_"].rename(arrays[name].name) for name in names]
+    try:
+        return dict(zip(names, xr.align(*decoded, join="left", copy=False), strict=True))
+    except ValueError as error:
+        raise InputError(f"the coordinates of {', '.join(names)} do not agree: {error}") from None
