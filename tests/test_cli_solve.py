@@ -147,3 +147,9 @@ def test_an_npz_file_needs_no_other_readers_or_runners(tmp_path):
     slow = {"h5py", "netCDF4", "pandas", "joblib", "tqdm", "matplotlib", "sklearn", "scipy.stats", "scipy.io"}
     assert "strictbounds.files._npz" in loaded
     assert not slow.intersection(loaded)
+
+
+def test_a_misspelt_variable_is_listed_beside_csv_output(tmp_path, capsys):
+    path = write_npz(tmp_path / "problem", square_problem() | {"ofset": 1.0})
+    assert main(["solve", str(path), "--format", "csv"]) == 0
+    assert "Not read from the input: ofset." in capsys.readouterr().err

@@ -209,3 +209,28 @@ def test_the_names_of_matlabs_optimisers(tmp_path):
     path = write_mat(tmp_path / "problem", arrays | {"lb": 0, "ub": [7, 8, 9], "Aeq": [1, 1, 0], "beq": 3})
     C = sb.load(path).model.constraints
     assert (C.lower.tolist(), C.upper.tolist(), C.b_eq.tolist()) == ([0, 0, 0], [7, 8, 9], [3])
+
+
+def test_a_matlab_struct_array_is_a_stack(tmp_path):
+    arrays, own = stack(4), ("K", "y", "noise_std", "id")
+    rows = [(*(arrays[name][i] for name in own), arrays["h"], arrays["lower"]) for i in range(4)]
+    structs = np.array(rows, [(name, "O") for name in (*own, "h", "lower")])
+    solved = assert_solves(write_mat(tmp_path / "day", {"s": structs}), arrays)
+    assert [row.id for row in solved] == list(map(str, arrays["id"]))
+
+
+def test_a_stack_of_data_arrays_keeps_its_coordinates():
+    arrays = stack(4)
+    dataset = as_dataset(arrays, "sounding", "band").assign_coords(x=NAMES, sounding=arrays["id"])
+    given = dict(dataset) | {"h": dataset.h[::-1], "y": dataset.y[::-1], "upper": None}
+    assert [row.id for row in assert_solves(given, arrays)] == list(map(str, arrays["id"]))
+    assert sb.load(given, sounding=0).model.names == tuple(NAMES)
+    for change in ({"h": dataset.h.to_pandas()[::-1]}, {"K": [K.to_pandas() for K in dataset.K]}):
+        with pytest.raises(sb.InputError, match="labels"):
+            sb.files.solve(given | change)
+
+
+@pytest.mark.parametrize("extra", [{"id": [1, 2]}, {"h": SQUARE[:2], "units": ["ppm", "hPa"]}])
+def test_several_identifiers_or_units_are_not_merged(extra):
+    with pytest.raises(sb.InputError, match="a problem has one text"):
+        sb.load(square_problem() | extra)

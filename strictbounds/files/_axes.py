@@ -11,7 +11,7 @@ from ._settings import AXIS_LETTERS, NOISE_ROLES, ROLES
 from ._source import Variable
 
 SOUNDING = re.compile("sounding|retrieval|exposure", re.IGNORECASE)
-_CHANNEL = re.compile("chan|wave|freq|colou?r|spectral", re.IGNORECASE)
+CHANNEL = re.compile("chan|wave|freq|colou?r|spectral", re.IGNORECASE)
 _STATE = re.compile("state", re.IGNORECASE)
 _MADE_UP = re.compile(r"(phony_)?dim_?\d+")
 
@@ -55,7 +55,7 @@ def named_dimensions(variables: Mapping[str, Variable], of_K: Mapping[str, int] 
         dim for role, own in variables.items() if "n" not in ROLES[role] for dim in own.dims or ()
     }
     evidence = {
-        dim: (dim in unchannelled, bool(SOUNDING.search(str(dim))), not _CHANNEL.search(str(dim)))
+        dim: (dim in unchannelled, bool(SOUNDING.search(str(dim))), not CHANNEL.search(str(dim)))
         for dim in others
     }
     if len(set(evidence.values())) == 1 and dims[-1] != states[0]:

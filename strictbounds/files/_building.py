@@ -27,22 +27,20 @@ class Builder:
     jpl: bool
     own_jacobians: bool  # each sounding has its own K, which may be padded
     names_vary: bool
+    labelled: bool  # some array is a table with labels
     units: str
     _last_raw: dict[str, Any] = field(default_factory=dict)
     _last_model: LinearModel | None = None
 
     def __call__(self, raw: dict[str, Any]) -> Problem:
-        arrays: dict[str, Any] = {
-            role: texts(value) if role in TEXT_ROLES else _numeric(value, role) for role, value in raw.items()
-        }
-        n, p = arrays["K"].shape
-        arrays |= {role: value.squeeze() for role, value in arrays.items() if _is_row(role, value, n, p)}
+        n, p = raw["K"].shape
+        arrays = {role: _converted(role, value, n, p) for role, value in raw.items()}
         if self.own_jacobians or "num_channels" in arrays or "num_states" in arrays:
             arrays = self._unpadded(arrays, n, p)
         if self.jpl:
             arrays = _jpl.adapt(arrays, own_h="h" in self.settings.variables)
         model = self._shared_or_new_model(raw, arrays)
-        if any(hasattr(value, "iloc") for value in raw.values()):
+        if self.labelled:
             _require_one_order(arrays, model)
         y, mean, cov, truth = (arrays.get(role) for role in ("y", "prior_mean", "prior_cov", "truth"))
         return Problem(
@@ -53,7 +51,7 @@ class Builder:
             if cov is None
             else np.atleast_2d(aligned(cov, "prior_cov", model.names, axes=(0, -1))).copy(),
             None if truth is None else model.as_states(truth, "truth"),
-            "".join(arrays.get("id", ())),
+            arrays.get("id", ""),
         )
 
     def _shared_or_new_model(self, raw: dict[str, Any], arrays: dict[str, Any]) -> LinearModel:
@@ -89,7 +87,7 @@ class Builder:
             linearised_at=(arrays["x0"], arrays["y0"]) if "x0" in arrays else None,
             names=states.names,
             functional_names=arrays.get("functional_names", title if isinstance(title, str) else None),
-            units="".join(arrays.get("units", [self.units])[:1]),
+            units=arrays.get("units", self.units),
         )
 
     def _unpadded(self, arrays: dict[str, Any], n: int, p: int) -> dict[str, Any]:
@@ -100,8 +98,9 @@ class Builder:
             "n": _leading(arrays, "num_channels", n),
             "p": _leading(arrays, "num_states", p),
         }
-        if "num_channels" not in arrays and np.shape(arrays.get("y", ())) == (n,):
-            blank = np.flatnonzero(np.isnan(arrays["y"]))  # padding has neither data nor a row of K
+        y = arrays.get("y", ())
+        if "num_channels" not in arrays and np.shape(y) == (n,) and (missing := np.isnan(y)).any():
+            blank = np.flatnonzero(missing)  # padding has neither data nor a row of K
             padding = blank[~np.nan_to_num(np.asarray(arrays["K"])[blank]).any(axis=1)]
             if len(padding) == n:
                 raise InputError("K and y hold only fill values")
@@ -116,17 +115,21 @@ class Builder:
         return arrays
 
 
-def _numeric(value: Any, role: str) -> Any:
+def _converted(role: str, value: Any, n: int, p: int) -> Any:
+    """Text or float64, with a lone row or column as a vector. A pandas object keeps its labels."""
+    if role in TEXT_ROLES:
+        listed = texts(value)
+        if role in ("id", "units") and len(set(listed)) > 1:
+            raise InputError(f"a problem has one text for {role}, but this one has {listed[:5]}")
+        return listed if ROLES[role] else "".join(listed[:1])
     if type(value) is np.ndarray and value.dtype.kind in "fiu":
-        return value.astype(np.float64, copy=False)
-    return value if hasattr(value, "iloc") else as_floats(value, role)
-
-
-def _is_row(role: str, value: Any, n: int, p: int) -> bool:
-    """Whether a matrix of one row or column stands for a vector."""
-    if role in TEXT_ROLES or value.ndim < 2 or len(ROLES[role]) != 1 or not is_vector(value.shape):
-        return False
-    return role not in ("y", "h") or value.size == (n if role == "y" else p)
+        value = value.astype(np.float64, copy=False)
+    elif not hasattr(value, "iloc"):
+        value = as_floats(value, role)
+    if value.ndim < 2 or len(ROLES[role]) != 1 or not is_vector(value.shape):
+        return value
+    several = role in ("y", "h") and value.size > (n if role == "y" else p) == 1
+    return value if several else value.squeeze()
 
 
 def _leading(arrays: dict[str, Any], role: str, size: int) -> slice | None:

@@ -60,7 +60,7 @@ def adapt(arrays: dict[str, Any], own_h: bool) -> dict[str, Any]:
             raise InputError(f"the state has {levels} 'CO2 VMR' levels for {len(weights)} pressure weights")
         arrays["h"] = np.zeros(len(names))
         arrays["h"][co2] = PPM * weights[:levels]
-        defaults |= {"functional_names": ["XCO2"], "units": ["ppm"]}
+        defaults |= {"functional_names": ["XCO2"], "units": "ppm"}
     return defaults | arrays | {"names": names}
 
 

@@ -15,6 +15,7 @@ from ._field import Field
 from ._settings import ROLES, SEVERAL, Settings
 from ._source import Variable, texts
 
+MAX_SOUNDINGS = 10_000_000
 MANY_FUNCTIONALS = 100  # an h with a row for each sounding, and more rows than this and than p, is no list
 _WORDS = {"n": "channel", "p": "state"}
 
@@ -52,6 +53,8 @@ class Layout:
         if "names" in variables and math.prod(variables["names"].shape) == p:
             self._labels["p"] = texts(variables["names"].read())
         self.count = self._count_with_shared_K() if self._stack_axis is None else K.shape[self._stack_axis]
+        if not 0 < self.count <= MAX_SOUNDINGS:
+            raise InputError(f"the stack has {self.count:,} soundings; the limit is 1 to {MAX_SOUNDINGS:,}")
         for letter, role in (("m", "A"), ("e", "A_eq")):
             if role in variables:
                 copies = self.count if len(shape := variables[role].shape) == 3 else 1
@@ -78,7 +81,7 @@ class Layout:
         if role in SEVERAL and role not in self._declared:
             size, word = self._sizes[ROLES[role]], _WORDS[ROLES[role]]
             turned = turned or (own is None and rows == size != columns)
-            if own is None and rows == columns == size > 1 and not self._either_way(role, *rest):
+            if own is None and rows == columns == size > 1 and not self._either_way(role):
                 orders = ([SEVERAL[role], word], [word, SEVERAL[role]])
                 stacked = (o if axis is None else [*o[:axis], "sounding", *o[axis:]] for o in orders)
                 raise ambiguous(role, variable, *map(",".join, stacked))
@@ -86,12 +89,12 @@ class Layout:
                 _require_like_columns(role, variable)
         return Field(variable, axis, turned)
 
-    def _either_way(self, role: str, first: int, second: int) -> bool:
+    def _either_way(self, role: str) -> bool:
         """Whether the order of two axes of one length is known, or makes no difference."""
+        variable = self._variables[role]
         if role in self._as_documented:
             return True
-        values = np.asarray(self._variables[role].read())
-        return np.array_equal(values, values.swapaxes(first, second))
+        return len(variable.shape) == 2 and np.array_equal(values := variable.read(), values.T)
 
     def _stack_axis_of_K(self, pages_last: bool) -> int:
         K, h, y = self._variables["K"], self._variables["h"], self._variables.get("y")
@@ -201,7 +204,7 @@ class Layout:
         ends |= {0} if self._stack_axis == 0 else set()
         if role not in self._as_documented and len(ends) == 1:
             return ends.pop()
-        if self._either_way(role, 0, 1):
+        if self._either_way(role):
             return 0
         word = _WORDS.get(ROLES[role], "row")
         raise ambiguous(role, self._variables[role], f"sounding,{word}", f"{word},sounding")

@@ -22,7 +22,7 @@ _OBJECT = "{} is a MATLAB object, which is never read; save numbers, or text mad
 
 
 class MatlabSource(Source):
-    """The fields of a struct are named ``struct/field``."""
+    """The fields of a struct are named ``struct/field``. Those of a struct array are read as cells."""
 
     pages_last = True
 
@@ -31,9 +31,10 @@ class MatlabSource(Source):
         self._declared = {name: (shape, kind) for name, shape, kind in _contents(path)}
         self._fields: dict[str, Any] = {}
         for name, (shape, kind) in self._declared.items():
-            if kind == "struct" and shape == (1, 1) and "K" not in self._declared:
+            if kind == "struct" and is_vector(shape) and "K" not in self._declared:
                 record = self._load(name)
-                self._fields |= {f"{name}/{key}": record[key].item() for key in record.dtype.names or ()}
+                for key in record.dtype.names or ():
+                    self._fields[f"{name}/{key}"] = record[key].item() if record.size == 1 else record[key]
 
     def names(self) -> Iterable[str]:
         return [*self._declared, *self._fields]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from .._model.arrays import labels_of
 from .._model.errors import InputError
 from ._source import Source, Variable, in_memory
 
@@ -12,10 +13,21 @@ class ObjectSource(Source):
     """xarray objects are decoded, if they still carry fill values or packing, and aligned by coordinate."""
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
-        self._dataset = hasattr(arrays, "data_vars")
-        if not self._dataset and any(type(value).__module__.startswith("h5py") for value in arrays.values()):
+        self._one_order = hasattr(arrays, "data_vars")  # so that no labels are needed to align the arrays
+        if self._one_order:
+            self._arrays = _decoded(arrays)
+            return
+        if any(type(value).__module__.startswith("h5py") for value in arrays.values()):
             raise InputError("h5py objects do not apply fill values or packing; give the file's path instead")
-        self._arrays = _decoded(arrays) if self._dataset else {**arrays, **_aligned(arrays)}
+        aligned = _aligned(arrays)
+        self._arrays = {name: value for name, value in arrays.items() if value is not None} | aligned
+        for name, stack in aligned.items():
+            if stack.ndim > 2 and stack.indexes:
+                if any(hasattr(value, "iloc") and labels_of(value, -1) for value in arrays.values()):
+                    raise InputError(
+                        f"pandas labels cannot be aligned with {name}; use xarray for all arrays"
+                    )
+                self._arrays, self._one_order = {**stack.coords, **self._arrays}, True
 
     def names(self) -> Iterable[str]:
         return map(str, getattr(self._arrays, "variables", self._arrays))
@@ -23,7 +35,7 @@ class ObjectSource(Source):
     def variable(self, name: str) -> Variable:
         value = self._arrays[name]
         variable = in_memory(name, value)
-        if self._dataset or not getattr(value, "indexes", None) or value.ndim > 2:
+        if self._one_order or not getattr(value, "indexes", None):
             return variable
         return replace(in_memory(name, value.to_pandas()), dims=variable.dims, units=variable.units)
 

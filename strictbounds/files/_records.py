@@ -40,20 +40,20 @@ def records_of(
     name: str, results: Mapping[str, IntervalResult], fit: GoodnessOfFit, draws: int
 ) -> Iterator[Record]:
     """The rows of one problem, by draw, then functional, then method."""
-    s2, p_value, rejected = (np.ravel(part).tolist() for part in (fit.s2, fit.p_value, fit.rejected))
+    s2, p_value, rejected = map(np.asarray, (fit.s2, fit.p_value, fit.rejected))
     columns = {
-        method: [np.ravel(part) for part in (r.status, r.lower, r.upper, r.estimate) if part is not None]
+        method: [np.asarray(part) for part in (r.status, r.lower, r.upper, r.estimate) if part is not None]
         for method, r in results.items()
     }
     functionals = next(iter(results.values())).functional_names
     for cell in range(draws * len(functionals)):
         draw, j = divmod(cell, len(functionals))
+        of_fit = s2.item(draw), fit.dof, p_value.item(draw), rejected.item(draw)
         for method, r in results.items():
             status, lower, upper, estimate = [*(part.item(cell) for part in columns[method]), math.nan][:4]
             labels = name, draw, functionals[j], method, r.method, str(r.guarantee), r.alpha, r.units
             reason = "" if status == "ok" else " ".join(r.notes) if status == "unbounded" else r.reasons[draw]
-            outcome = status, lower, upper, estimate, s2[draw], fit.dof, p_value[draw], rejected[draw]
-            yield Record._make((*labels, *outcome, reason))
+            yield Record._make((*labels, status, lower, upper, estimate, *of_fit, reason))
 
 
 @dataclass

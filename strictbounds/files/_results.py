@@ -93,8 +93,9 @@ class Results(Tabular):
         return Table(title, [header[i] for i in shown], cells, self._notes(len(rows), many))
 
     def remarks(self) -> list[str]:
-        """What went wrong, if anything: why intervals are missing, and whether the data reject the model."""
-        summary, remarks = self._summary, []
+        """Notes on the input and the methods, why intervals are missing, and any rejection of the model."""
+        summary = self._summary
+        remarks = list(summary.notes)[: MAX_NOTES if self.soundings * self.draws > 1 else None]
         for reason, count in summary.reasons.items():
             example = summary.examples[reason]
             where = f"sounding {example.id}" if self.soundings > 1 else f"draw {example.draw}"
@@ -126,7 +127,7 @@ class Results(Tabular):
             )
         kinds = {record.guarantee for record in self._summary.first}
         notes += [f"{kind}: {meaning}." for kind, meaning in MEANINGS.items() if kind in kinds]
-        return [*notes, *list(self._summary.notes)[: MAX_NOTES if many else None], *self.remarks()]
+        return [*notes, *self.remarks()]
 
 
 def stack_verdict(summary: Summary, soundings: int) -> str:

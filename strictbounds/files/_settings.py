@@ -53,6 +53,8 @@ class Settings:
     ) -> "Settings":
         """Arguments override the file `config`."""
         stored = {} if config is None else _read_toml(Path(config))
+        if not all(isinstance(given or {}, Mapping) for given in (variables, axes)):
+            raise InputError('variables and axes are mappings from our names, as in {"K": "jacobian"}')
         mapped = {**stored.get("variables", {}), **(variables or {})}
         turned = (*stored.get("transpose", ()), *([transpose] if isinstance(transpose, str) else transpose))
         stated = {**stored.get("axes", {}), **(axes or {})}

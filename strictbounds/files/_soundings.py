@@ -10,7 +10,7 @@ import numpy as np
 from .._model.errors import InputError
 from .._model.problem import Problem
 from .._model.states import States
-from ._axes import SOUNDING
+from ._axes import CHANNEL, SOUNDING
 from ._building import Builder
 from ._csv_layout import loose
 from ._formats import is_path, open_source
@@ -18,8 +18,6 @@ from ._layout import Layout
 from ._naming import find_variables, missing_variable
 from ._settings import ROLES, TEXT_ROLES, Settings, selects
 from ._source import Variable, in_memory, readable, texts
-
-MAX_SOUNDINGS = 10_000_000
 
 
 class Soundings:
@@ -39,16 +37,13 @@ class Soundings:
                 variables, jpl = self._variables()
             layout = Layout(variables, settings, self._file.pages_last, jpl)
             self._fields, self._count = layout.fields, layout.count
-            if not 0 < self._count <= MAX_SOUNDINGS:
-                raise InputError(
-                    f"{self.label} has {self._count:,} soundings; the limit is {MAX_SOUNDINGS:,}"
-                )
         except BaseException:
             self.close()
             raise
         names_vary = self._count > 1 and "names" in variables and self._fields["names"].axis is not None
         units = "" if jpl else variables["h"].units
-        self.build = Builder(settings, jpl, self._fields["K"].axis is not None, names_vary, units)
+        labelled = any(any(variable.labels) for variable in variables.values())
+        self.build = Builder(settings, jpl, self._fields["K"].axis is not None, names_vary, labelled, units)
 
     def __len__(self) -> int:
         return self._count
@@ -149,7 +144,7 @@ class Soundings:
     def _ids_of_rows(self, y: Variable, K: Variable) -> dict[str, Variable]:
         """A coordinate over soundings, or a table's column of identifiers, names the rows of y."""
         for dim in y.dims or ():
-            if dim in self._names and SOUNDING.search(dim):
+            if dim in self._names and SOUNDING.search(dim) and not CHANNEL.search(dim):
                 return {"id": self._file.variable(dim)}
         if len(y.labels) == 2 and y.labels[0]:
             heading = loose(str(y.read().index.name))

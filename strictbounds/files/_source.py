@@ -110,8 +110,8 @@ def stacked(name: str, parts: Sequence[Any]) -> Any:
     """One array for each sounding, as one array. Those with fewer channels are padded with NaN."""
     if len({len(part.shape) for part in parts}) > 1:
         raise InputError(f"the arrays in {name} differ in their number of axes")
-    if len({str([labels_of(part, axis) for axis in range(part.ndim)]) for part in parts}) > 1:
-        raise InputError(f"the arrays in {name} differ in their labels; put them in one order")
+    if any(labels_of(part, axis) for part in parts for axis in range(part.ndim)):
+        raise InputError(f"the labels of the arrays in {name} would be lost; join them with pandas or xarray")
     if np.dtype(getattr(parts[0], "dtype", float)).kind in "SU":
         return _from_lists(name, parts)
     shape = (len(parts), *np.max([part.shape for part in parts], axis=0).tolist())
@@ -124,6 +124,8 @@ def stacked(name: str, parts: Sequence[Any]) -> Any:
 
 def texts(value: Any) -> list[str]:
     """Names or identifiers as text. Whole numbers keep every digit, and masked entries are empty."""
+    if isinstance(value, np.integer):
+        return [str(value)]
     array = np.ma.ravel(value) if np.ma.isMaskedArray(value) else np.ravel(value)
     if array.dtype.kind == "f" and (np.abs(array) > 2.0 ** (np.finfo(array.dtype).nmant + 1)).any():
         raise InputError(
