@@ -25,6 +25,9 @@ def lengths(name):
         solver.solve(y) for solver in (*solvers, sb.PriorOptimized(model, reference), sb.OneAtATime(model))
     ]
     labels = [result.method for result in results]
+    for factor in (0.1, 10):
+        results.append(sb.interval(model, y, reference=factor * reference))
+        labels.append(f"prior-optimized, reference times {factor}")
     if name == "oco2_ocean":
         side = sb.SideInformation(model, [sb.Measurement("surface_pressure", std=10.0)], reference=reference)
         values = side.simulate_side(x, DRAWS, rng=1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._model.arrays import Array, Indices, Mask
+from .._model.arrays import Array, Mask
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
 from .dispatch import EngineChoice, solve
@@ -100,15 +100,14 @@ class Search:
         answers, _ = solve(self.prepared.program, batch, Task(self.costs[:0], data.outside), self.choice)
         return self.prepared.states(answers.centres, projected.absorbed, 0)
 
-    def bound_shift(self, ends: Ends, planned: Limits, which: Indices, actual: Limits) -> Array:
+    def bound_shift(self, ends: Ends, planned: Limits, which: Any, actual: Limits) -> Array:
         """(2k, draws): how the bounds in `ends` move when the limits `planned[which]` become `actual`."""
-        program, slots = self.prepared.program, np.unique(self.prepared.cuts.slots)
-        on_variables = self.costs[:, None] - ends.found.w @ program.K - ends.found.multipliers @ program.G
-        multipliers = np.concatenate([on_variables, ends.found.multipliers], axis=2)[:, :, slots][:, which]
+        program, slots, found = self.prepared.program, np.unique(self.prepared.cuts.slots), ends.found
+        on_variables = self.costs[:, None] - found.w @ program.K - found.multipliers @ program.G
+        multipliers = np.concatenate([on_variables, found.multipliers], axis=2)[:, :, slots][:, which]
         # A multiplier of rounding size may belong to a very far bound, so it may widen but never narrow.
-        size = np.abs(self.costs[:, None]).max(axis=2) + np.abs(ends.points[..., program.shape[1] : -1]).max(
-            axis=2, initial=0.0
-        )
+        largest_dual = np.abs(np.concatenate([found.w, found.multipliers], axis=2)).max(axis=2, initial=0.0)
+        size = np.abs(self.costs).max(axis=1, keepdims=True) + largest_dual
         doubtful = np.abs(multipliers) <= DUAL_TOLERANCE * size[:, which, None]
         before, after = self.prepared.bounds(*planned), self.prepared.bounds(*actual)
         with np.errstate(invalid="ignore"):
@@ -122,10 +121,8 @@ class Search:
         self, program: Program, costs: Array, data: ReducedData, ball: Ball, limits: Limits | None, keep: bool
     ) -> Ends:
         draws, projected = len(data.outside), self.prepared.project(data)
-        table, points = (
-            np.empty((len(costs) + 2, draws)),
-            np.zeros((len(costs), draws * keep, sum(program.shape) + 1)),
-        )
+        points = np.zeros((len(costs), draws * keep, sum(program.shape) + 1))
+        table = np.empty((len(costs) + 2, draws))  # r², then s², then the values, as the engines list them
         table.fill(np.nan)
         ends = Ends(table[2:], table[1], table[0], np.zeros(draws, dtype=bool), points, program)
         unusable = np.isnan(data.outside)

@@ -164,12 +164,11 @@ class PriorOptimized(ConstrainedSolver):
 
 
 def _distinct(limits: Limits) -> tuple[Limits, Any]:
-    """The distinct rows of limits, and which of them each draw has."""
+    """The distinct rows of limits, and an index that gives each draw its row, or broadcasts the only one."""
     both = np.hstack(limits)
     if (both == both[:1]).all():
-        rows, which = both[:1], np.zeros(len(both), np.intp)
-    else:
-        rows, which = np.unique(both, axis=0, return_inverse=True)
+        return (limits[0][:1], limits[1][:1]), slice(None)
+    rows, which = np.unique(both, axis=0, return_inverse=True)
     low, high = np.hsplit(rows, 2)
     return (low, high), which.ravel()
 
