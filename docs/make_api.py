@@ -9,6 +9,17 @@ from pathlib import Path
 import strictbounds as sb
 
 PAGE = Path(__file__).with_name("api.md")
+# Members that the package's own layers call on each other, and that may change.
+FOR_THE_PACKAGE = {
+    "build",
+    "check_bound_names",
+    "compression",
+    "read",
+    "require",
+    "resolve",
+    "stored_together",
+    "table",
+}
 INTRODUCTION = """# API reference
 
 `python docs/make_api.py` writes this page from the docstrings. [Methods](methods.md) explains the notation.
@@ -42,7 +53,7 @@ def members(cls):
     for name, member in inspect.getmembers_static(cls):
         owner = next((base for base in cls.__mro__ if name in vars(base)), object)
         is_attribute = isinstance(member, property | cached_property)
-        if name.startswith("_") or name == "table" or not owner.__module__.startswith("strictbounds"):
+        if name.startswith("_") or name in FOR_THE_PACKAGE or not owner.__module__.startswith("strictbounds"):
             continue
         if is_attribute or inspect.isroutine(member):
             form = name if is_attribute else call_form(name, getattr(cls, name))

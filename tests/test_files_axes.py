@@ -32,7 +32,7 @@ def shared_jacobian(count):
     return arrays, arrays | {"K": arrays["K"][0]}
 
 
-@pytest.mark.parametrize("write", [support.write_npz, write_mat, support.write_mat73, write_folder])
+@pytest.mark.parametrize("write", [support.write_hdf5, write_mat, support.write_mat73, write_folder])
 @pytest.mark.parametrize(
     ("role", "rows", "columns"), [("h", "functional", "state"), ("y", "draw", "channel")]
 )
@@ -49,6 +49,11 @@ def test_a_square_h_or_y_needs_its_axes(tmp_path, write, role, rows, columns):
     ]:
         problem = sb.load(path, **options)
         assert_array_equal(problem.y if role == "y" else problem.model.h, expected)
+
+
+def test_a_problem_file_has_rows_by_definition(tmp_path):
+    problem = sb.load(support.write_npz(tmp_path / "problem", square_problem() | {"h": SQUARE, "y": SQUARE}))
+    assert_array_equal([problem.model.h, problem.y], [SQUARE, SQUARE])
 
 
 def test_symmetry_labels_or_dimensions_settle_a_square_h():

@@ -150,3 +150,10 @@ def test_surface_pressure_shortens_the_real_interval(reference, expected):
     assert sb.interval(model, y, reference=problem.prior_mean).length.mean() == pytest.approx(13.0, abs=0.05)
     assert result.length.mean() == pytest.approx(10.3, abs=0.05)
     assert result.covers(model.h @ x).mean() >= 0.95
+
+
+@pytest.mark.parametrize("reference", [None, [5, 5]])
+def test_side_information_that_conflicts_with_y_rejects_the_model(model, reference):
+    solver = sb.SideInformation(model, [sb.Measurement("b", std=1)], reference=reference)
+    with pytest.warns(sb.ModelMisfitWarning):
+        assert solver.solve([[10.0], [10.0]], side=[14, 30]).rejected.tolist() == [False, True]

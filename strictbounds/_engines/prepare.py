@@ -50,6 +50,7 @@ class Prepared:
         self._origin = variables.origin
         self._origin_data, self._origin_value = model.compression.R @ self._origin, model.H @ self._origin
         self._rows, self._absorbed = len(projection.K), projection.gains.shape[1]
+        self.misfit_dof = model.n - self._absorbed
 
         rows = variables.rows[:, projection.stay]
         kept = np.concatenate([projection.stay, np.ones(len(rows), dtype=bool)])

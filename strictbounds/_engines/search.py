@@ -8,6 +8,7 @@ import numpy as np
 
 from .._model.arrays import Array, Mask
 from .._model.compression import ReducedData
+from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .dispatch import EngineChoice, solve
 from .feasibility import feasible_batch
@@ -79,9 +80,10 @@ class Search:
         self.prepared, self.choice = prepared, choice
         self.costs = np.concatenate([prepared.costs, -prepared.costs])
 
-    def s2(self, data: ReducedData) -> Array:
+    def fit(self, data: ReducedData, limits: Limits | None = None) -> GoodnessOfFit:
         """The least misfit of each draw."""
-        return self._run(self.prepared.program, self.costs[:0], data, Ball(0.0), None, False).s2
+        s2 = self._run(self.prepared.program, self.costs[:0], data, Ball(0.0), limits, False).s2
+        return GoodnessOfFit(s2, self.prepared.misfit_dof)
 
     def ends(self, data: ReducedData, ball: Ball, limits: Limits | None = None, keep: bool = False) -> Ends:
         """The least and greatest h'x over the allowed states within the ball."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from .arrays import EPSILON, Array, Indices, Mask
+from .arrays import EPSILON, Array, Indices
 from .covariance import Covariance
 
 CHUNK_ENTRIES = 1 << 18  # a chunk of y stays in the processor's cache
@@ -62,20 +62,14 @@ class Compression:
         norms = column_norms(triangle)
         self.rounding = 8 * EPSILON * np.sqrt(K.size + 64)  # the error in a unit column
         unit = triangle / np.where(norms > 0, norms, 1.0)
-        self._rotation, self._unit_columns, pivots = rank_revealing_qr(unit, self.rounding)
+        self._rotation, rows, pivots = rank_revealing_qr(unit, self.rounding)
         self.rank = len(pivots)
-        self.R: Array = self._unit_columns * norms
+        self.R: Array = rows * norms
 
     @cached_property
     def Q(self) -> Array:
         """(n, rank)."""
         return self.expand(np.eye(self.rank)).T
-
-    def rank_of(self, columns: Mask) -> int:
-        """The rank of some columns of K."""
-        if self.rank == len(columns):
-            return int(columns.sum())
-        return len(rank_revealing_qr(self._unit_columns[:, columns], self.rounding)[2])
 
     def expand(self, coordinates: Array) -> Array:
         """Q times each row: (rows, rank) to whitened channels (rows, n)."""

@@ -14,8 +14,8 @@ REJECTION_LEVEL = 1e-3
 class GoodnessOfFit:
     """s², the least whitened misfit over C, for each draw.
 
-    Under the model s² is at most χ² with `dof` degrees of freedom: the channels less the rank of the
-    unconstrained part of K. The p-value is exact without constraints and conservative with them.
+    Under the model s² is at most χ² with `dof` degrees of freedom: the channels, less the rank of K
+    along the directions that C leaves free. The p-value is exact without constraints, else conservative.
     """
 
     s2: Any

@@ -89,13 +89,6 @@ class LinearModel:
         """The numerical rank of K, which does not depend on units."""
         return self.compression.rank
 
-    @cached_property
-    def misfit_dof(self) -> int:
-        """The degrees of freedom that bound s²: n, less the rank of K on unconstrained elements."""
-        C = self.constraints
-        named = np.isfinite(C.lower) | np.isfinite(C.upper) | C.A.any(axis=0) | C.A_eq.any(axis=0)
-        return self.n - self.compression.rank_of(~named)
-
     def as_states(self, x: Any, name: str = "x") -> Array:
         """Check one state (p,) or a stack (rows, p)."""
         return as_rows(x, name, self.p, self.names)
@@ -167,10 +160,10 @@ class LinearModel:
         return Covariance.from_diagonal(given[used[0]], used[0], self.n, self.channel_labels, var is not None)
 
     def _as_offset(self, offset: Any, linearised_at: tuple[Any, Any] | None) -> Array:
+        if linearised_at is None and offset is None:
+            return np.zeros(self.n)
         if linearised_at is None:
-            return as_vector(
-                0.0 if offset is None else offset, "offset", self.n, self.channel_labels, broadcast=True
-            )
+            return as_vector(offset, "offset", self.n, self.channel_labels, broadcast=True)
         if offset is not None or len(linearised_at) != 2:
             raise InputError("linearised_at is the pair (x0, y0), and takes the place of offset")
         x0 = as_vector(linearised_at[0], "x0 in linearised_at", self.p, self.names)

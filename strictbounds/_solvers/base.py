@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class Intervals:
 
     lower: Array  # (draws, k)
     upper: Array
-    s2: Array | Callable[[], Array]  # (draws,), or a way to get it on demand
+    fit: GoodnessOfFit | Callable[[], GoodnessOfFit]  # of each draw, or a way to get it on demand
     empty: Mapping[str, Mask] = field(default_factory=dict)
     failed: Mapping[str, Mask] = field(default_factory=dict)
     estimate: Array | None = None
@@ -82,7 +83,7 @@ class Solver(ABC):
         certificates = (
             [_reshaped(c, shape) for c in found.certificates] if found.certificates else [None, None]
         )
-        fit = _Fit(self.model, found.s2, batch)
+        fit = partial(_reshaped_fit, found.fit, batch)
         return IntervalResult(
             lower=lower.reshape(shape)[()],
             upper=upper.reshape(shape)[()],
@@ -99,19 +100,15 @@ class Solver(ABC):
             fallbacks=found.fallbacks,
             reasons=reasons,
             notes=found.notes,
-            fit_source=fit if callable(found.s2) else fit(),
+            fit_source=fit if callable(found.fit) else fit(),
         )
 
 
-@dataclass(frozen=True)
-class _Fit:
-    model: LinearModel
-    s2: Array | Callable[[], Array]
-    batch: tuple[int, ...]
-
-    def __call__(self) -> GoodnessOfFit:
-        s2 = self.s2() if callable(self.s2) else self.s2
-        return GoodnessOfFit(s2.reshape(self.batch)[()], self.model.misfit_dof)
+def _reshaped_fit(
+    source: GoodnessOfFit | Callable[[], GoodnessOfFit], batch: tuple[int, ...]
+) -> GoodnessOfFit:
+    fit = source() if callable(source) else source
+    return GoodnessOfFit(fit.s2.reshape(batch)[()], fit.dof)
 
 
 def _classify(found: Intervals) -> tuple[Array, Array, Any, dict[int, str]]:

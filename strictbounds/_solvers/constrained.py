@@ -40,10 +40,6 @@ class ConstrainedSolver(Solver):
         self._cuts = cuts
         return self
 
-    def _uncut_s2(self, data: ReducedData) -> Array:
-        """The least misfit over all of C."""
-        return search_for(self.model, self._choice).s2(data)
-
     def _typical_lengths(self, data: ReducedData, alpha: Array, limits: Limits) -> Array:
         """(draws, k): about how long the interval would be, for noiseless data and a level for each draw."""
         return self._search.ends(data, self._typical_ball(alpha), limits).lengths()

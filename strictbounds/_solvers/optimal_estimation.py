@@ -12,6 +12,7 @@ from .._model.arrays import Array, as_vector
 from .._model.compression import ReducedData
 from .._model.covariance import Covariance
 from .._model.errors import InputError
+from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee
 from .._model.table import Table, Tabular, format_number
@@ -154,10 +155,10 @@ class OptimalEstimation(Solver):
         names = self.model.functional_names
         return ErrorBudget(self.standard_error, smoothing, interference, self.posterior_std, names)
 
-    def _s2(self, data: ReducedData) -> Array:
+    def _fit(self, data: ReducedData) -> GoodnessOfFit:
         from .._engines.search import search_for  # the estimate itself needs no engine
 
-        return search_for(self.model).s2(data)
+        return search_for(self.model).fit(data)
 
     def _innovation(self, data: ReducedData) -> Array:
         return data.coordinates - self.model.compression.R @ self.prior_mean
@@ -170,7 +171,7 @@ class OptimalEstimation(Solver):
         return Intervals(
             estimate - reach,
             estimate + reach,
-            partial(self._s2, data),
+            partial(self._fit, data),
             failed={MISSING_DATA: np.isnan(data.outside)},
             estimate=estimate,
         )

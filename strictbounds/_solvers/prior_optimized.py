@@ -12,6 +12,7 @@ from .._engines.search import Ball, Ends, Limits
 from .._model.arrays import Array, as_vector
 from .._model.compression import ReducedData
 from .._model.errors import InputError, StrictBoundsError
+from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee, IntervalResult
 from .base import MISSING_DATA, Intervals
@@ -65,10 +66,10 @@ class PriorOptimized(ConstrainedSolver):
         checked = self.model.as_data(y)
         if check_fit or checked.ndim == 1:
             data = self._reduce(checked)
-            found = self._from_values(self._values(data), self._search.s2(data), data.outside)
+            found = self._from_values(self._values(data), self._search.fit(data), data.outside)
         else:
             values = self._values_from_channels(checked)
-            found = self._from_values(values, partial(self._later_s2, checked, values), values[-1])
+            found = self._from_values(values, partial(self._later_fit, checked, values), values[-1])
         return self._checked(self._result(found, checked.shape[:-1]))
 
     def _typical_ball(self, alpha: Array) -> Ball:
@@ -114,23 +115,25 @@ class PriorOptimized(ConstrainedSolver):
         with np.errstate(invalid="ignore", over="ignore"):
             return weights @ y.T + constant
 
-    def _later_s2(self, y: Array, values: Array) -> Array:
+    def _later_fit(self, y: Array, values: Array) -> GoodnessOfFit:
         if not np.allclose(self._values_from_channels(y)[-1], values[-1], rtol=1e-12, equal_nan=True):
             raise StrictBoundsError("y was changed after it was solved; use solve(y, check_fit=True)")
-        return self._search.s2(self._reduce(y))
+        return self._search.fit(self._reduce(y))
 
-    def _from_values(self, values: Array, s2: Array | Callable[[], Array], probe: Array) -> Intervals:
+    def _from_values(
+        self, values: Array, fit: GoodnessOfFit | Callable[[], GoodnessOfFit], probe: Array
+    ) -> Intervals:
         missing, ends = ~np.isfinite(probe), self._design.ends
         lower, upper = _clipped(values, *self._range)
         lower[missing] = np.nan
         notes = self._unbounded_notes(ends)
         return Intervals(
-            lower, upper, s2, failed={MISSING_DATA: missing}, fallbacks=ends.fallbacks, notes=notes
+            lower, upper, fit, failed={MISSING_DATA: missing}, fallbacks=ends.fallbacks, notes=notes
         )
 
     def _intervals(self, data: ReducedData, limits: Limits | None = None) -> Intervals:
         if limits is None:
-            return self._from_values(self._values(data), partial(self._search.s2, data), data.outside)
+            return self._from_values(self._values(data), partial(self._search.fit, data), data.outside)
         state = self._state
         planned, which = _distinct(self._planned_limits(state, limits))
         design, ranges = self._design_for(state, planned), self._search.ranges(limits)
@@ -143,7 +146,7 @@ class PriorOptimized(ConstrainedSolver):
         return Intervals(
             lower,
             upper,
-            partial(self._uncut_s2, data),
+            partial(self._search.fit, data, limits),
             empty={CONTRADICTION: ranges.contradictory},
             failed=missing,
             fallbacks=design.ends.fallbacks + ranges.fallbacks,

@@ -11,6 +11,7 @@ from .._engines.search import Limits
 from .._model.arrays import Array, as_level, as_vector, require_finite
 from .._model.compression import ReducedData
 from .._model.errors import InputError
+from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import IntervalResult
 from .base import Intervals, Solver
@@ -21,6 +22,8 @@ from .noiseless import noiseless_data, spread_of_states, within_constraints
 from .prior_optimized import PriorOptimized
 from .quantiles import normal_quantile
 from .side_items import Range, SideItem, as_side_table
+
+NEVER = 1e-9  # the chance that a measurement misses its limits in the goodness-of-fit test
 
 
 class SideInformation(Solver):
@@ -89,7 +92,7 @@ class SideInformation(Solver):
         table = as_side_table(side, self.items, len(data.outside))
         if checked.ndim == 1:
             require_finite(table[0], "side", allow_infinite=True)
-        found = replace(self._intervals(data, table), s2=self._base._uncut_s2(data))
+        found = replace(self._intervals(data, table), fit=self._fit(data, table))
         return self._checked(self._result(found, checked.shape[:-1]))
 
     def solve_reduced(self, data: ReducedData, side: Any = None) -> IntervalResult:
@@ -118,13 +121,19 @@ class SideInformation(Solver):
 
     def _intervals(self, data: ReducedData, table: Array | None = None) -> Intervals:
         assert table is not None
+        found = self._base._intervals(data, self._limits(table, self._reach(self.budgets)))
+        return replace(found, fit=partial(self._fit, data, table))
+
+    def _fit(self, data: ReducedData, table: Array) -> GoodnessOfFit:
+        """A budgeted range may miss though nothing is wrong, so the fit uses limits that all but never do."""
+        reach = np.where(self._is_range & (self.budgets > 0), np.inf, self._reach(np.full(1, NEVER)))
+        return self._base._search.fit(data, self._limits(table, reach))
+
+    def _limits(self, table: Array, reach: Array) -> Limits:
         last = np.cumsum([item.columns for item in self.items]) - 1
-        first, reach = last - self._is_range, self._reach(self.budgets)
-        low, high = table[:, first] - reach, table[:, last] + reach
+        low, high = table[:, last - self._is_range], table[:, last]
         unusable = (low == np.inf) | (high == -np.inf)
-        found = self._base._intervals(data, (np.where(unusable, np.nan, low), high))
-        # A side range may miss without the model being wrong, so the fit is judged without it.
-        return replace(found, s2=partial(self._base._uncut_s2, data))
+        return np.where(unusable, np.nan, low) - reach, np.where(unusable, np.nan, high) + reach
 
     def _reach(self, budgets: Array) -> Array:
         """z·std for each measurement, and zero for the other items."""

@@ -13,6 +13,7 @@ from .._engines.search import Ball, Ends, Limits
 from .._model.arrays import Array
 from .._model.compression import ReducedData
 from .._model.errors import InputError
+from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee, IntervalResult
 from .base import Intervals
@@ -60,7 +61,7 @@ class StrictBounds(ConstrainedSolver):
     def _labelled(self, ends: Ends, data: ReducedData, limits: Limits | None) -> Intervals:
         return Intervals(
             *ends.split(),
-            ends.s2,
+            GoodnessOfFit(ends.s2, self._search.prepared.misfit_dof),
             empty={NO_FIT: ends.s2 > ends.radius2, CONTRADICTION: ends.contradictory},
             failed=self._missing(data, limits),
             radius=np.sqrt(ends.radius2) if not len(self._ball.face_limits) else None,

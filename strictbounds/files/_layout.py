@@ -13,7 +13,7 @@ from .._model.limits import MAX_STATES, check_size
 from ._axes import ambiguous, declared_axes, named_dimensions, own_axis
 from ._field import Field
 from ._settings import ROLES, SEVERAL, Settings
-from ._source import Variable, texts
+from ._source import Source, Variable, texts
 
 MAX_SOUNDINGS = 10_000_000
 MANY_FUNCTIONALS = 100  # an h with a row for each sounding, and more rows than this and than p, is no list
@@ -28,14 +28,14 @@ def is_vector(shape: tuple[int, ...]) -> bool:
 class Layout:
     """`fields` has a `Field` for each variable, and `count` is the number of soundings."""
 
-    def __init__(self, variables: dict[str, Variable], settings: Settings, pages_last: bool, jpl: bool):
+    def __init__(self, variables: dict[str, Variable], settings: Settings, source: Source, jpl: bool):
         K = variables["K"]
         if len(K.shape) not in (2, 3):
             raise InputError(
                 f"K ({K.name}) must have shape (channels, states) or (soundings, channels, states), "
                 f"not {K.shape}"
             )
-        self._variables = variables
+        self._variables, self._has_rows = variables, source.has_rows
         self._as_documented = set(variables if jpl else settings.transpose)  # soundings first, and rows
         self._declared = {
             role: declared_axes(role, variables[role], words)
@@ -44,7 +44,7 @@ class Layout:
         }
         self._named = named_dimensions(variables, self._declared.get("K"))
         self._labels = dict(zip("np", K.labels, strict=False))
-        self._stack_axis = None if len(K.shape) == 2 else self._stack_axis_of_K(pages_last)
+        self._stack_axis = None if len(K.shape) == 2 else self._stack_axis_of_K(source.pages_last)
         self.fields = {"K": self._field("K", self._stack_axis)}
         self._sizes = dict(zip("np", self.fields["K"].shape, strict=True))
         check_size(f"K ({K.name})", self.fields["K"].shape)
@@ -81,7 +81,7 @@ class Layout:
         if role in SEVERAL and role not in self._declared:
             size, word = self._sizes[ROLES[role]], _WORDS[ROLES[role]]
             turned = turned or (own is None and rows == size != columns)
-            if own is None and rows == columns == size > 1 and not self._either_way(role):
+            if own is None and rows == columns == size > 1 and not (self._has_rows or self._either_way(role)):
                 orders = ([SEVERAL[role], word], [word, SEVERAL[role]])
                 stacked = (o if axis is None else [*o[:axis], "sounding", *o[axis:]] for o in orders)
                 raise ambiguous(role, variable, *map(",".join, stacked))

@@ -17,6 +17,8 @@ from ._source import Source, Variable
 class NpzSource(Source):
     """Shapes come from the headers, and a stack is read a few rows at a time."""
 
+    has_rows = True
+
     def __init__(self, path: Path) -> None:
         self._archive = zipfile.ZipFile(path)
 

@@ -35,7 +35,7 @@ class Soundings:
             with readable(self.label):
                 self._names = list(self._file.names())
                 variables, jpl = self._variables()
-            layout = Layout(variables, settings, self._file.pages_last, jpl)
+            layout = Layout(variables, settings, self._file, jpl)
             self._fields, self._count = layout.fields, layout.count
         except BaseException:
             self.close()

@@ -52,6 +52,7 @@ class Source(ABC):
 
     random_access = False  # whether workers can open it themselves and read any sounding cheaply
     ignores_case = False
+    has_rows = False  # whether several y or h are rows by the format's own definition
     pages_last = False  # whether a stack of matrices may be (n, p, soundings), as in MATLAB
 
     @abstractmethod

@@ -64,7 +64,7 @@ class MixtureInterval(Solver):
         return Intervals(
             lower.reshape(shape),
             upper.reshape(shape),
-            partial(getattr, retrieved, "s2"),
+            partial(getattr, retrieved, "fit"),
             failed={MISSING_DATA: np.isnan(data.outside)},
             estimate=given.mean.reshape(shape),
             notes=(f"{far:,} estimate(s) are far from the training data: extrapolated.",) if far else (),
