@@ -121,6 +121,11 @@ def test_missing_intervals_are_counted_beside_coverage_and_length(model):
         assert "50% failed" in texts(draw(study, plots.panels()[1]))
 
 
+def test_a_sweep_states_its_gain_whatever_the_scale(model, ax):
+    sweep = sb.sweep_range(model, [5, 5], 1, [0, 1])  # by hand: a standard error of 2/√5, against 2√5/3
+    assert "At best 40.0% shorter" in texts(plots.length_sweep(sweep, ax))
+
+
 def test_infinite_lengths_are_labelled():
     model, (left, right) = sb.LinearModel([[1, 1, 0]], [1, 0, 0], noise_std=1), plots.panels(1, 2)[1]
     plots.element_ranking(sb.rank_elements(model, [0, 0, 0]), left)

@@ -12,6 +12,7 @@ from .._model.table import format_level
 from ..studies._study import CoverageStudy
 from ._choice import Functional, chosen_solver
 from ._style import (
+    BELOW,
     BLUE,
     GREY,
     PLAIN,
@@ -73,7 +74,7 @@ def coverage_by_truth(study: CoverageStudy, ax: Axes | None = None, *, functiona
             exact = pick(study.analytic_coverage[name])
             (entries[f"{name}, analytic"],) = ax.plot(places, exact, "_", color=GREY, markersize=14, zorder=1)
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
-    legend(ax, entries | _nominal_lines(study, ax.axhline))
+    legend(ax, entries | _nominal_lines(study, ax.axhline), **BELOW)
     return ax
 
 
@@ -89,9 +90,7 @@ def coverage_distribution(
     ax.set_yscale("log")  # the thin lower tail is what matters
     ax.set_ylim(bottom=0.7)
     plain_log_axis(ax.yaxis)
-    legend(
-        ax, {f"nominal {format_level(1 - nominal)}": ax.axvline(nominal, **REFERENCE_LINE)}, loc="upper left"
-    )
+    legend(ax, {f"nominal {format_level(1 - nominal)}": ax.axvline(nominal, **REFERENCE_LINE)})
     return ax
 
 
@@ -119,7 +118,7 @@ def head_to_head(
     """
     if list(fixed.records) != list(averaged.records):
         raise InputError("the two studies must have the same solvers")
-    label = f"Coverage ({fixed.draws:,} draws a state; {averaged.draws:,} averaged)"
+    label = f"Coverage (draws: {fixed.draws:,} at each state, {averaged.draws:,} averaged)"
     ax, pick, lengths = axes(ax, label, "", title), Functional(fixed, functional), []
     for row, name in enumerate(fixed.records):
         each = pick(fixed.coverage[name])

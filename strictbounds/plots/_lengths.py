@@ -1,5 +1,6 @@
 """Figures of what makes an interval wide."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def length_sweep(sweeps: Sweep | dict[str, Sweep], ax: Axes | None = None, *, un
     x_label = with_units(f"{first.parameter.capitalize()} for {first.target}", units)
     if budget:
         x_label = f"αᵢ spent on {first.target}; γ = {first.alpha:g} − αᵢ"
-    ax = axes(ax, x_label, _length_label(first))
+    ax = axes(ax, x_label, _length_label(first), _gain(named.values(), first.baseline))
     entries: dict[str, Any] = {}
     for i, (name, sweep) in enumerate(named.items()):
         order, endless = np.argsort(sweep.values), np.count_nonzero(~np.isfinite(sweep.lengths))
@@ -94,3 +95,11 @@ def length_sweep(sweeps: Sweep | dict[str, Sweep], ax: Axes | None = None, *, un
 
 def _length_label(result: ElementRanking | Sweep) -> str:
     return with_units(f"Expected length of the {format_level(result.alpha)} interval", result.model.units)
+
+
+def _gain(sweeps: Iterable[Sweep], baseline: float) -> str:
+    """In words, since the axis makes any gain fill the panel."""
+    if not 0 < baseline < np.inf:
+        return ""
+    gain = 100 * (1 - min(np.fmin.reduce(sweep.lengths) for sweep in sweeps) / baseline)
+    return f"At best {gain:.1f}% shorter" if gain >= 0.05 else "No shorter than without it"

@@ -29,9 +29,12 @@ def coverage_map(
     name, pick = chosen_solver(grid.study, solver), Functional(grid.study, functional)
     coverage, nominal = pick(grid.coverage[name]), grid.study.nominal[name]
     limits = limits or (min(coverage.min(), max(2 * nominal - 1, 0.0)), 1.0)
-    ax, bar = _map(grid, ax, coverage, name + pick.suffix, "Coverage (line: nominal)", "cividis", limits)
+    ax, bar = _map(
+        grid, ax, coverage, _title(grid, name) + pick.suffix, "Coverage (line: nominal)", "cividis", limits
+    )
     bar.ax.axhline(nominal, color=INK, linewidth=1.2)
-    label = f"clearly below nominal ({pick(grid.share_clearly_below[name]):.0%})"
+    chance = "" if name in grid.study.analytic_coverage else "; 2.5% by chance"
+    label = f"clearly below nominal ({pick(grid.share_clearly_below[name]):.0%}{chance})"
     _mark(grid, ax, pick(grid.clearly_below[name]), label, "o")
     return ax
 
@@ -49,9 +52,15 @@ def bias_map(
     bias = pick(grid.bias[name])
     reach = np.abs(bias[np.isfinite(bias)]).max(initial=0.0) or 1.0
     label = with_units(f"Bias in {pick.name}", grid.study.units)
-    ax, _ = _map(grid, ax, bias, name, label, "PuOr_r", limits or (-reach, reach))
+    ax, _ = _map(grid, ax, bias, _title(grid, name), label, "PuOr_r", limits or (-reach, reach))
     _mark(grid, ax, bias < 0, "negative", "v")
     return ax
+
+
+def _title(grid: GridStudy, name: str) -> str:
+    """A simulated map has noise that could be taken for a pattern."""
+    how = "by formula" if name in grid.study.analytic_coverage else f"{grid.study.draws:,} draws each"
+    return f"{name} ({how})"
 
 
 def _map(

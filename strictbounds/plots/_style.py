@@ -20,6 +20,7 @@ MARKERS = "osD^vPX*<>"
 PANEL_INCHES = (5.2, 3.8)
 WIDE_INCHES = (8.0, 4.0)  # with room for a legend at the side
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a "$" in a user's name is a dollar sign
+BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.16), "ncols": 2}  # for a legend
 REFERENCE_LINE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1.0}
 
 

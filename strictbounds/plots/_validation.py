@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from .._model.table import format_level
 from ..studies._validation import Validation
-from ._style import GREY, REFERENCE_LINE, axes, legend, name_rows, series
+from ._style import BELOW, GREY, REFERENCE_LINE, axes, legend, name_rows, series
 
 LINE_STYLES = ("-", "--", ":", "-.")
 
@@ -24,7 +24,7 @@ def coverage_by_site(validation: Validation, ax: Axes | None = None, *, level: f
         )
     name_rows(ax, sites)
     ax.set_xlim(-0.02, 1.02)
-    legend(ax, entries | {"nominal": ax.axvline(level, **REFERENCE_LINE)})
+    legend(ax, entries | {"nominal": ax.axvline(level, **REFERENCE_LINE)}, **BELOW)
     return ax
 
 
@@ -32,15 +32,15 @@ def centrality(validation: Validation, ax: Axes | None = None) -> Axes:
     """Where the references fall in each method's distributions. A calibrated method gives a flat line."""
     ax = axes(ax, "Probability below the reference value", "Density", "Centrality")
     entries = _histograms(ax, validation.centrality, np.linspace(0, 1, 11))
-    legend(ax, entries | {"calibrated": ax.axhline(1, color=GREY, linewidth=1, zorder=0)}, loc="upper center")
+    legend(ax, entries | {"calibrated": ax.axhline(1, color=GREY, linewidth=1, zorder=0)}, **BELOW)
     return ax
 
 
 def validation_bias(validation: Validation, ax: Axes | None = None) -> Axes:
     """Each method's mean less the reference value."""
     ax = axes(ax, "Mean less the reference value", "Density", "Bias")
-    bins = np.histogram_bin_edges(np.concatenate(list(validation.bias.values())), 30)
-    legend(ax, _histograms(ax, validation.bias, bins))
+    bins = np.histogram_bin_edges(np.concatenate(list(validation.bias.values())), "sturges")
+    legend(ax, _histograms(ax, validation.bias, bins), **BELOW)
     ax.axvline(0, color=GREY, linewidth=1, zorder=0)
     return ax
 
