@@ -1,31 +1,23 @@
 """What the mixture examples share: their arguments, and a synthetic flaw in the forward model."""
 
-import argparse
-from pathlib import Path
-
 import numpy as np
+from _setting import Output, output_parser, plain_errors
 
 import strictbounds as sb
 
 
 def parser(description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("-o", "--output", type=Path, default=Path("figures"), help="the folder (figures)")
-    parser.add_argument("--quick", action="store_true", help="fewer draws, for a first look")
-    parser.add_argument("--format", choices=["png", "pdf", "svg"], default="png")
-    parser.add_argument("-j", "--jobs", type=int, default=-1, help="workers; by default, every core")
+    parser = output_parser(description)
+    parser.add_argument("--medium", action="store_true", help="a size between --quick and the full one")
     return parser
 
 
-def publish(arguments, name, figure, title, *tables):
-    """Print the tables, and write them and the figure."""
-    text = "\n\n".join(map(str, [title, *tables]))
-    print(text)
-    arguments.output.mkdir(parents=True, exist_ok=True)
-    (arguments.output / f"{name}.txt").write_text(text + "\n", encoding="utf-8")
-    figure.suptitle(title, x=0.01, ha="left", color="0.35", fontsize="small")
-    sb.plots.save(figure, path := arguments.output / f"{name}.{arguments.format}", overwrite=True, dpi=130)
-    print(f"Wrote {path}")
+def run(script, parser, label):
+    """Call `script` with an `Output` and a size: "quick", "medium" or "full"."""
+    arguments = parser.parse_args()
+    size = "quick" if arguments.quick else "medium" if arguments.medium else "full"
+    with plain_errors():
+        script(Output(arguments, label), size)
 
 
 def synthetic_discrepancy(instrument, size=1):

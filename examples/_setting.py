@@ -2,23 +2,30 @@
 
 import argparse
 import sys
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 import strictbounds as sb
 
 OPERATIONAL, VERSION_2 = "optimal estimation", "version 2"
 
 
-def parser(description):
+def output_parser(description):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("file", nargs="?", help="a problem file; by default, the synthetic OCO-2 scene")
     parser.add_argument("-o", "--output", type=Path, default=Path("figures"), help="the folder (figures)")
-    parser.add_argument("--quick", action="store_true", help="fewer draws, for a first look")
+    parser.add_argument("--quick", action="store_true", help="few draws, for a first look; results are rough")
     parser.add_argument("--format", choices=["png", "pdf", "svg"], default="png")
     parser.add_argument("-j", "--jobs", type=int, default=-1, help="workers; by default, every core")
+    return parser
+
+
+def parser(description):
+    parser = output_parser(description)
+    parser.add_argument("file", nargs="?", help="a problem file; by default, the synthetic OCO-2 scene")
     parser.add_argument("--config", help="a TOML file of names and bounds, as for sb.load")
     parser.add_argument("--sounding", help="one sounding of a stack")
     parser.add_argument("--functional", type=int, default=0, help="the row of h, if it has several")
@@ -28,17 +35,45 @@ def parser(description):
 
 
 def run(script, description):
-    """Call `script` with a `Setting` from the command line. Unusable input gets one line and exit code 2."""
-    try:
+    """Call `script` with a `Setting` from the command line."""
+    with plain_errors():
         script(Setting(parser(description).parse_args()))
+
+
+@contextmanager
+def plain_errors():
+    """Unusable input gets one line and exit code 2."""
+    try:
+        yield
     except (sb.StrictBoundsError, OSError) as error:
         print(f"{Path(sys.argv[0]).name}: error: {error}", file=sys.stderr)
         sys.exit(2)
 
 
-class Setting:
+class Output:
+    """Where a script's tables and figures go. Each is headed by `label`."""
+
+    def __init__(self, arguments, label):
+        self.arguments, self.jobs = arguments, arguments.jobs
+        self.label = f"{label} (quick mode: results are rough)" if arguments.quick else label
+        arguments.output.mkdir(parents=True, exist_ok=True)
+
+    def save(self, figure, name, subtitle=""):
+        title = f"{self.label}; {subtitle}" if subtitle else self.label
+        figure.suptitle(title, x=0.01, ha="left", color="0.35", fontsize="small", parse_math=False)
+        path = self.arguments.output / f"{name}.{self.arguments.format}"
+        sb.plots.save(figure, path, overwrite=True)
+        print(f"Wrote {path}")
+
+    def report(self, name, *tables):
+        text = "\n\n".join(map(str, [self.label, *tables]))
+        (self.arguments.output / f"{name}.txt").write_text(text + "\n", encoding="utf-8")
+        print(text)
+
+
+class Setting(Output):
     def __init__(self, arguments):
-        self.arguments, self.jobs, self.synthetic = arguments, arguments.jobs, arguments.file is None
+        self.synthetic = arguments.file is None
         if self.synthetic:
             self.problem = sb.datasets.oco2_scene()
         else:
@@ -48,8 +83,7 @@ class Setting:
             raise sb.InputError(f"--functional must be from 0 to {len(model.H) - 1}")
         self.model = model.replace(h=model.H[row], functional_names=model.functional_names[row])
         self.has_prior = self.problem.prior_mean is not None and self.problem.prior_cov is not None
-        self.label = "Synthetic OCO-2 scene" if self.synthetic else Path(arguments.file).name
-        arguments.output.mkdir(parents=True, exist_ok=True)
+        super().__init__(arguments, "Synthetic OCO-2 scene" if self.synthetic else Path(arguments.file).name)
 
     def size(self, full):
         """A number of draws or states, cut down in quick mode."""
@@ -84,7 +118,8 @@ class Setting:
         coverage = self.operational.coverage(states)
         wanted = np.linspace(coverage.min(), coverage.max(), 10)
         wanted[1 + np.abs(wanted[1:-1] - 0.95).argmin()] = np.clip(0.95, coverage.min(), coverage.max())
-        return states[np.abs(coverage - np.sort(wanted)[:, None]).argmin(axis=1)]
+        chosen = linear_sum_assignment((coverage - wanted[:, None]) ** 2)[1]  # the nearest, and none twice
+        return states[chosen[np.argsort(coverage[chosen])]]
 
     @cached_property
     def reference(self):
@@ -111,15 +146,3 @@ class Setting:
         known = "Pa" if self.synthetic and self.model.names[index] == "surface_pressure" else ""
         units = self.arguments.element and self.arguments.element_units
         return index, units or known, float(f"{middle:.1g}") * np.logspace(-2.5, 1.5, 25)
-
-    def save(self, figure, name, subtitle=""):
-        title = f"{self.label}; {subtitle}" if subtitle else self.label
-        figure.suptitle(title, x=0.01, ha="left", color="0.35", fontsize="small", parse_math=False)
-        path = self.arguments.output / f"{name}.{self.arguments.format}"
-        sb.plots.save(figure, path, overwrite=True)
-        print(f"Wrote {path}")
-
-    def report(self, name, *tables):
-        text = "\n\n".join(map(str, [self.label, *tables]))
-        (self.arguments.output / f"{name}.txt").write_text(text + "\n", encoding="utf-8")
-        print(text)

@@ -24,7 +24,8 @@ def main():
                 continue
             words = [f"--{name}={getattr(arguments, name)}" for name in ("output", "format", "jobs")]
             if not arguments.full_mixture:
-                words, remark = [*words, "--quick"], f" (quick; {FULL} runs it at full size)"
+                size = "quick" if arguments.quick else "medium"
+                words, remark = [*words, f"--{size}"], f" ({size}; {FULL} runs it at full size)"
         print(f"\n== {script.name}{remark}", flush=True)
         if subprocess.run([sys.executable, script, *words]).returncode:
             failed.append(script.name)

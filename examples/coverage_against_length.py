@@ -1,8 +1,21 @@
 """Coverage against length for all the linear methods."""
 
+import numpy as np
 from _setting import OPERATIONAL, VERSION_2, run
 
 import strictbounds as sb
+
+
+def enlarge(ax, frame):
+    """The shortest strict bounds lie on top of one another in the whole picture."""
+    strict = frame[(frame.solver != OPERATIONAL) & frame.mean_length.between(0, np.inf, "neither")]
+    near = strict[strict.mean_length <= 1.4 * strict.mean_length.min()]
+    ax.get_legend().remove()
+    if len(near):
+        ax.set_xscale("linear")
+        ax.set_xlim(0.98 * near.mean_length.min(), 1.02 * near.mean_length.max())
+        ax.set_ylim(near.coverage.min() - 0.01, near.coverage.max() + 0.01)
+        ax.set_title("The shortest strict bounds, enlarged", loc="left", fontsize="medium")
 
 
 def main(setting):
@@ -26,8 +39,9 @@ def main(setting):
         truths, origin = sb.studies.plausible_truths(setting.problem)
     study = sb.coverage_study(model, solvers, truths, setting.size(10_000), n_jobs=setting.jobs)
     setting.report("coverage_against_length", study.summary())
-    figure, ax = sb.plots.panels(size=(9.0, 4.4))
-    sb.plots.coverage_against_length(study, ax)
+    figure, (whole, detail) = sb.plots.panels(2, 1, size=(9.0, 3.4))
+    sb.plots.coverage_against_length(study, whole)
+    enlarge(sb.plots.coverage_against_length(study, detail), study.to_frame())
     setting.save(figure, "coverage_against_length", f"truths: {origin}")
 
 

@@ -21,6 +21,7 @@ def main(setting):
         subtitle = (
             f"truths from {population} with minimum, nearest to nominal, and maximum operational coverage"
         )
+        subtitle += "; each panel has its own scale"
         setting.save(figure, f"interval_ladders_{population}", subtitle)
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from _mixture_setting import moved, parser, publish, synthetic_discrepancy
+import pandas as pd
+from _mixture_setting import moved, parser, run, synthetic_discrepancy
 
 import strictbounds as sb
-from strictbounds._model.table import Table
 from strictbounds.plots import head_to_head
 from strictbounds.studies import ObservingSystem
 
@@ -16,13 +16,30 @@ AEROSOLS = [
     sb.Measurement(f"{kind}_log_aod", std=0.05, alpha=0.002) for kind in ("dust", "water", "sulphate")
 ]
 ANOTHER_SEASON = {"co2_*": 4.0, "co2_19": 12.0, "co2_20": 16.0, "surface_pressure": -500.0, "*_log_aod": 1.0}
-RELINEARISED_DRAWS = 100
 OPERATIONAL, MIXTURE = "optimal estimation", "mixture"
 STRICT = {
     "version 1": sb.Simultaneous,
     "version 2": sb.OneAtATime,
     "version 3": lambda model: sb.SideInformation(model, AEROSOLS, reference=PRIOR[0], gamma=0.044),
     "default": lambda model: sb.PriorOptimized(model, PRIOR[0]),
+}
+
+
+@dataclass(frozen=True)
+class Size:
+    """Each fixed state gets the draws, and the average over states five times as many."""
+
+    states: int
+    template: int
+    draws: int  # a quarter of these where the data are nonlinear
+    iterated_template: int  # iterated retrievals are slow
+    iterated_draws: int
+
+
+SIZES = {
+    "quick": Size(3, 80, 20, 22, 1),
+    "medium": Size(5, 1_000, 320, 60, 16),
+    "full": Size(10, 5_000, 2_000, 1_000, 100),
 }
 
 
@@ -61,7 +78,7 @@ class Relinearised:
 
     def solve(self, y, **side):
         if (key := y.tobytes()) not in self.retrievals:
-            if len(self.retrievals) > RELINEARISED_DRAWS:  # the oldest is from an earlier chunk
+            if len(self.retrievals) > SIZES["full"].iterated_draws:  # the oldest is from an earlier chunk
                 del self.retrievals[next(iter(self.retrievals))]
             found = self.retrieve(y)
             self.retrievals[key] = found, INSTRUMENT.linearise(found.state)
@@ -93,10 +110,10 @@ def estimated_discrepancy(model, nature, template, rng):
     return sb.mixture.Discrepancy.from_residuals(*residuals, noise_std=model.noise.std)
 
 
-def scenarios(scale, jobs):
+def scenarios(size, jobs):
     """Each is a title, the assumed model, the solvers, nature, a shift of the truths, and the draws."""
     rng, model = np.random.default_rng(0), INSTRUMENT.linearise(INSTRUMENT.true_mean)
-    template, draws = INSTRUMENT.sample(5_000 // scale, rng), 2_000 // scale
+    template, draws = INSTRUMENT.sample(size.template, rng), size.draws
     solvers = contenders(model, template)
     yield "Template right", model, solvers, None, 0.0, draws
     season = moved(INSTRUMENT, **ANOTHER_SEASON)
@@ -104,23 +121,11 @@ def scenarios(scale, jobs):
     trained = contenders(model, template, INSTRUMENT.simulate(template, rng=rng))
     yield "Nonlinear, one linearisation", model, trained, INSTRUMENT, 0.0, draws // 4
     yield "Nonlinear and shifted, one linearisation", model, trained, INSTRUMENT, season, draws // 4
-    iterated = relinearised(solvers, template[: len(template) // 5], jobs)
-    yield (
-        "Nonlinear and shifted, linearised at each retrieval",
-        model,
-        iterated,
-        INSTRUMENT,
-        season,
-        RELINEARISED_DRAWS // scale,
-    )
-    yield (
-        "Small discrepancy, ignored",
-        model,
-        solvers,
-        Flawed(model, synthetic_discrepancy(INSTRUMENT)),
-        0.0,
-        draws,
-    )
+    iterated = relinearised(solvers, template[: size.iterated_template], jobs)
+    title = "Nonlinear and shifted, linearised at each retrieval"
+    yield title, model, iterated, INSTRUMENT, season, size.iterated_draws
+    nature = Flawed(model, synthetic_discrepancy(INSTRUMENT))
+    yield "Small discrepancy, ignored", model, solvers, nature, 0.0, draws
     nature = Flawed(model, synthetic_discrepancy(INSTRUMENT, size=10))
     yield "Large discrepancy, ignored", model, solvers, nature, 0.0, draws
     estimate = estimated_discrepancy(model, nature, template[:1_000], rng)
@@ -133,29 +138,31 @@ def scenarios(scale, jobs):
 
 
 def summary(title, fixed, averaged):
-    rows = []
-    for name, each in fixed.coverage.items():
-        coverages = (f"{value:.3f}" for value in (averaged.coverage[name][0], each.min(), each.max()))
-        lost = (
-            getattr(fixed, kind)[name].sum() + getattr(averaged, kind)[name].sum()
-            for kind in ("empty", "failed")
-        )
-        rows.append([name, *coverages, f"{averaged.mean_length[name][0]:.2f}", *(f"{n:,}" for n in lost)])
-    header = ["method", "averaged", "lowest fixed", "highest fixed", "length (ppm)", "empty", "failed"]
+    at_states, on_average = (study.to_frame().groupby("solver", sort=False) for study in (fixed, averaged))
+    lost = ["empty", "unbounded", "failed"]
+    table = pd.DataFrame(
+        {
+            "averaged": on_average.coverage.mean(),
+            "lowest fixed": at_states.coverage.min(),
+            "highest fixed": at_states.coverage.max(),
+            "length (ppm)": on_average.mean_length.mean(),
+        }
+    ).join(at_states[lost].sum() + on_average[lost].sum())
     note = f"{averaged.draws:,} drawn states; {fixed.draws:,} draws at each of {len(fixed.theta)} fixed ones."
-    return Table(title, header, rows, [note])
+    return "\n".join([title, table.to_string(float_format="{:.3f}".format, index_names=False), note])
 
 
-def main(arguments):
-    states, tables = INSTRUMENT.sample(10, rng=1), []
-    figure, axes = sb.plots.panels(5, 2, size=(5.8, 2.3))
-    for ax, scenario in zip(axes.flat, scenarios(20 if arguments.quick else 1, arguments.jobs), strict=False):
+def main(output, size):
+    states, tables = INSTRUMENT.sample(SIZES[size].states, rng=1), []
+    figure, axes = sb.plots.panels(5, 2, size=(6.4, 2.3))
+    figure.get_layout_engine().set(wspace=0.05, hspace=0.05)
+    for ax, scenario in zip(axes.flat, scenarios(SIZES[size], output.jobs), strict=False):
         title, model, solvers, nature, shift, draws = scenario
 
         def sample(count, rng, shift=shift):
             return INSTRUMENT.sample(count, rng) + shift
 
-        options = {"data_from": nature, "n_jobs": arguments.jobs, "chunk_size": min(draws, 500)}
+        options = {"data_from": nature, "n_jobs": output.jobs, "chunk_size": min(draws, 500)}
         fixed = sb.coverage_study(model, solvers, states + shift, draws, rng=2, **options)
         averaged = sb.coverage_study(model, solvers, sample, 5 * draws, rng=3, **options)
         box = head_to_head(fixed, averaged, ax, title=title).get_legend()
@@ -165,8 +172,9 @@ def main(arguments):
     axes.flat[-1].legend(
         box.legend_handles, [text.get_text() for text in box.texts], loc="center", frameon=False
     )
-    publish(arguments, "mixture_comparison", figure, "Synthetic OCO-2 instrument, 95% intervals", *tables)
+    output.report("mixture_comparison", *tables)
+    output.save(figure, "mixture_comparison")
 
 
 if __name__ == "__main__":
-    main(parser(__doc__).parse_args())
+    run(main, parser(__doc__), "Synthetic OCO-2 instrument, 95% intervals")

@@ -7,7 +7,7 @@ residuals. It is run once with the discrepancy estimated from those, and once wi
 from dataclasses import replace
 
 import numpy as np
-from _mixture_setting import moved, parser, publish, synthetic_discrepancy
+from _mixture_setting import moved, parser, run, synthetic_discrepancy
 
 import strictbounds as sb
 from strictbounds.plots import centrality, coverage_by_site, validation_bias
@@ -19,6 +19,9 @@ SITES = {
     "hazy": {"co2_*": -2.0, "*_log_aod": 0.5},
 }
 SOUNDINGS_AN_OVERPASS = 5
+# Sites, and for each: archived soundings (a template needs 80), overpasses, pilot draws and synthetic truths.
+SIZES = {"quick": (1, 82, 3, 20, 22), "medium": (2, 88, 14, 20, 80), "full": (3, 200, 25, 100, 500)}
+TOLERANCES = {"quick": 10.0, "medium": 1.0, "full": 0.01}  # the smaller runs stop each retrieval sooner
 
 
 def overpasses(instrument, count, rng):
@@ -28,31 +31,32 @@ def overpasses(instrument, count, rng):
     return states
 
 
-def main(arguments):
-    sites = dict(list(SITES.items())[: 1 if arguments.quick else None])
-    soundings, passes, pilot_draws, draws = (100, 6, 20, 50) if arguments.quick else (200, 25, 100, 500)
+def main(output, size):
+    arguments, (count, soundings, passes, pilot_draws, draws) = output.arguments, SIZES[size]
+    sites = dict(list(SITES.items())[:count])
     instrument, rng = sb.datasets.OCO2Instrument(), np.random.default_rng(0)
-    assumed = ObservingSystem.for_instrument(instrument)
+    retrieve = sb.mixture.IteratedRetrieval.for_instrument(instrument, tolerance=TOLERANCES[size])
+    assumed = replace(ObservingSystem.for_instrument(instrument), retrieve=retrieve)
     nature = replace(assumed, discrepancy=synthetic_discrepancy(instrument, size=0.5))
     shifts = [moved(instrument, **changes) for changes in sites.values()]
 
-    def run(name):
+    def running(name):
         folder = arguments.checkpoint and f"{arguments.checkpoint}/{name}"
         return {"rng": rng, "n_jobs": arguments.jobs, "checkpoint": folder}
 
     truths = np.vstack([instrument.sample(soundings, rng) + shift for shift in shifts])
-    archive = nature.simulate(truths, keep_spectra=True, label="archive", **run("archive"))
+    archive = nature.simulate(truths, keep_spectra=True, label="archive", **running("archive"))
     inputs = archive.states, np.repeat(list(sites), soundings), arguments.draws or draws
     residuals = archive.measured - archive.fitted
     pipelines = {
         "simulated, δ estimated": mixture_pipeline(
-            assumed, *inputs, residuals=residuals, pilot_draws=pilot_draws, **run("estimated")
+            assumed, *inputs, residuals=residuals, pilot_draws=pilot_draws, **running("estimated")
         ),
-        "simulated, δ known": mixture_pipeline(nature, *inputs, **run("known")),
+        "simulated, δ known": mixture_pipeline(nature, *inputs, **running("known")),
     }
 
     truths = np.vstack([overpasses(instrument, passes, rng) + shift for shift in shifts])
-    new = nature.simulate(truths, label="overpasses", **run("overpasses"))
+    new = nature.simulate(truths, label="overpasses", **running("overpasses"))
     where = np.repeat(list(sites), passes * SOUNDINGS_AN_OVERPASS)
     methods = {name: pipeline.apply(new.states, where) for name, pipeline in pipelines.items()}
     overpass = np.arange(len(truths)) // SOUNDINGS_AN_OVERPASS
@@ -60,17 +64,19 @@ def main(arguments):
         new.theta, {"operational": (new.estimate, new.std)} | methods, where, groups=overpass
     )
 
-    figure, axes = sb.plots.panels(2, 2)
+    figure, axes = sb.plots.panels(2, 2, size=(5.2, 4.2))
     coverage_by_site(validation, axes[0, 0])
     coverage_by_site(validation, axes[0, 1], level=0.5)
     centrality(validation, axes[1, 0])
     validation_bias(validation, axes[1, 1]).set_xlabel("Mean less the reference value (ppm)")
     tables = [f"{name}\n{pipeline}" for name, pipeline in pipelines.items()]
-    publish(arguments, "mixture_pipeline", figure, "Synthetic instrument and sites", *tables, validation)
+    output.report("mixture_pipeline", *tables, validation)
+    sizes = f"{len(validation.sites)} soundings; mixtures fitted to {inputs[-1]} synthetic truths a site"
+    output.save(figure, "mixture_pipeline", f"{sizes}; bars are 95% limits")
 
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--draws", type=int, help="synthetic truths for each site: 500, or 50 if quick")
+    options.add_argument("--draws", type=int, help="synthetic truths for each site: 500 at full size")
     options.add_argument("--checkpoint", metavar="FOLDER", help="keep finished retrievals there, and resume")
-    main(options.parse_args())
+    run(main, options, "Synthetic instrument and sites")

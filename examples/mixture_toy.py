@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from _mixture_setting import parser, publish
+from _mixture_setting import parser, run
 
 import strictbounds as sb
 from strictbounds.plots import conditional_density, mixture_components
@@ -26,9 +26,9 @@ def exact_density(u, w):
     return joint(w) / np.trapezoid(joint(everywhere), everywhere)
 
 
-def main(arguments):
+def main(output, size):
     rng = np.random.default_rng(0)
-    w, u = simulate(5_000, rng)
+    w, u = simulate(1_000 if size == "quick" else 5_000, rng)
     fit = sb.MixtureRegression.fit(w, u)
     given = fit.condition(RETRIEVALS)
     fresh_w, fresh_u = simulate(100_000, rng)
@@ -42,8 +42,9 @@ def main(arguments):
         kde = partial(given[i].kde, rng=rng)
         conditional_density(given[i], axes[i + 1], kde=kde, exact=partial(exact_density, value))
     held_out = f"95% intervals cover {coverage:.4f} of {len(fresh_w):,} fresh pairs."
-    publish(arguments, "mixture_toy", figure, "Synthetic toy problem", fit, given, held_out)
+    output.report("mixture_toy", fit, given, held_out)
+    output.save(figure, "mixture_toy", "dotted lines on the left mark the two retrievals")
 
 
 if __name__ == "__main__":
-    main(parser(__doc__).parse_args())
+    run(main, parser(__doc__), "Synthetic toy problem")

@@ -7,7 +7,7 @@ import strictbounds as sb
 
 def main(setting):
     model, reference, sweeps = setting.model, setting.reference, []
-    figure, axes = sb.plots.panels(len(setting.elements), 2, sharey="row", squeeze=False)
+    figure, axes = sb.plots.panels(len(setting.elements), 2, sharey=True, squeeze=False)
     for (left, right), (element, units, errors) in zip(axes, setting.elements, strict=True):
         sweeps += [
             sweep(model, reference, element, errors) for sweep in (sb.sweep_range, sb.sweep_measurement)

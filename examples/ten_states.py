@@ -28,7 +28,7 @@ def main(setting):
         setting.report(
             f"ten_states_{population}", errors, table.to_string(float_format="{:.3f}".format), study
         )
-        figure, ax = sb.plots.panels()
+        figure, ax = sb.plots.panels(size=(5.8, 4.4))
         sb.plots.coverage_by_truth(study, ax)
         setting.save(figure, f"ten_states_{population}", f"truths from {population}")
 

@@ -47,10 +47,19 @@ def test_each_script_draws_a_users_problem(run, script):
     assert any(re.fullmatch(rf"{script}(_prior)?\.png", name) for name in written)
 
 
+@pytest.mark.parametrize("script", sorted(path.stem for path in EXAMPLES.glob("mixture_*.py")))
+def test_each_mixture_script_runs_and_calls_its_quick_results_rough(run, capsys, script):
+    assert run(script) == [f"{script}.png", f"{script}.txt"]
+    report = Path(f"figures/{script}.txt").read_text(encoding="utf-8")
+    assert report in capsys.readouterr().out
+    assert "results are rough" in report
+
+
 def test_the_ten_states_of_the_built_in_scene_span_the_coverage(run):
     assert "ten_states_nature.png" in run("ten_states")
     rows = np.loadtxt("figures/ten_states_prior.txt", skiprows=5, max_rows=10, encoding="utf-8")
     analytic, simulated, version_2 = rows[:, 2:5].T
+    assert (np.diff(analytic) > 0).all()
     assert analytic[0] < 0.8 < 0.95 < analytic[-1]
     np.testing.assert_allclose(simulated, analytic, atol=0.08)
     np.testing.assert_allclose(version_2, 0.95, atol=0.04)
@@ -73,3 +82,15 @@ def test_one_command_finds_every_script_and_names_those_that_fail(tmp_path):
     )
     assert "['--quick']" in done.stdout
     assert (done.returncode, done.stderr.split()[-1]) == (1, "broken.py")
+
+
+@pytest.mark.parametrize(
+    ("words", "size"), [([], ["--medium"]), (["--quick"], ["--quick"]), (["--full-mixture"], [])]
+)
+def test_one_command_chooses_the_size_of_the_mixture_scripts(monkeypatch, words, size):
+    commands = []
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.setattr(sys, "argv", ["all_figures.py", *words])
+    monkeypatch.setattr(subprocess, "run", lambda c: commands.append(c) or subprocess.CompletedProcess(c, 0))
+    runpy.run_path(str(EXAMPLES / "all_figures.py"), run_name="__main__")
+    assert [command[5:] for command in commands if command[1].name.startswith("mixture_")] == [size] * 3
