@@ -76,8 +76,10 @@ class Covariance:
 
     def matrix(self) -> Array:
         """Σ in full."""
-        factor = self.colour(np.eye(len(self.std)))
-        return factor.T @ factor
+        if self.root is None:
+            return np.diag(self.std**2)
+        factor = self.std[:, None] * self.root
+        return factor @ factor.T
 
 
 def _require_positive(spread: Array, name: str) -> Array:
