@@ -49,7 +49,7 @@ class Peer:
             limits = np.concatenate([self.b, [np.hypot(self.least_misfit(y), self.z)], y])
             for k, cost in enumerate(costs):
                 ends[:, draw, k] = self.end.minimum(cost, limits), -self.end.minimum(-cost, limits)
-        return ends + self.prepared.baseline(projected.absorbed)
+        return ends + self.prepared.origin_value + projected.absorbed @ self.prepared.gains.T
 
     def least_misfit(self, y):
         if self.nonnegative:

@@ -57,7 +57,7 @@ def solve(
     """Verified answers, and how many fits and ends the first attempt did not settle."""
     answers = Answers.blank(program, len(batch), len(task.costs), keep)
     next(choice.engines())(program, batch, task, answers)
-    if not np.isnan(answers.values).any():
+    if not np.count_nonzero(np.isnan(answers.values)):
         return answers, 0
     unsettled = _unsettled(task, answers)
     for draw in np.flatnonzero(unsettled.any(axis=0)).tolist():

@@ -18,7 +18,7 @@ def solve_path(program: Program, batch: Batch, task: Task, answers: Answers) -> 
     # Carrying Q through every step is slower, but more accurate when y is large. Retries come one by one.
     careful = len(y) == 1 or bool(np.abs(y).max(initial=0.0) > LARGE_DATA)
     spare = np.zeros(3 * floats + LANES)
-    aligned = spare[-spare.ctypes.data // 8 % LANES :][: 3 * floats].reshape(3, floats)
-    room = aligned, np.zeros((3, indices), np.intp), np.zeros((5, answers.points.shape[2]))
+    first = -spare.ctypes.data // 8 % LANES if len(y) > 1 else 0  # aligning pays only in a batch
+    tableaus = spare[first : first + 3 * floats].reshape(3, floats), np.zeros((3, indices), np.intp)
     problems = program.K, program.G, program.tied, y, median, batch.lower, batch.upper, batch.feasible
-    solve_batch(*problems, *task, careful, *room, *answers)
+    solve_batch(*problems, *task, careful, *tableaus, np.zeros((5, answers.points.shape[2])), *answers)

@@ -38,6 +38,8 @@ def prepare(model: LinearModel, cuts: Array | None = None) -> "Prepared":
 class Prepared:
     """A model as a `Program` of full row rank, with its `costs` (k, q) and its `lower` and `upper` bounds.
 
+    h'x is `origin_value`, plus `gains` times the absorbed data, plus `costs` times the program's variables.
+
     Unconstrained variables fit their share of the data exactly, except along the one direction that a
     functional weighs. If any functional weighs them, the program gets one last variable, with a row of its
     own, for the departure in that direction.
@@ -47,8 +49,8 @@ class Prepared:
         variables = change_variables(model, cuts)
         self._projection = projection = project_out(variables, model.compression.rounding)
         self.rank, self.scale, self.rounded = model.rank, variables.scale, variables.rounded
-        self._origin = variables.origin
-        self._origin_data, self._origin_value = model.compression.R @ self._origin, model.H @ self._origin
+        self._origin, self.gains = variables.origin, projection.gains
+        self._origin_data, self.origin_value = model.compression.R @ self._origin, model.H @ self._origin
         self._rows, self._absorbed = len(projection.K), projection.gains.shape[1]
         self.misfit_dof = model.n - self._absorbed
 
@@ -86,10 +88,6 @@ class Prepared:
         y[:, : self._rows] = turned[:, f : f + self._rows]
         rest = turned[:, f + self._rows :]
         return Projected(y, turned[:, :f], data.outside + np.vecdot(rest, rest))
-
-    def baseline(self, absorbed: Array) -> Array:
-        """(draws, k): the part of h'x that is not in `costs`."""
-        return self._origin_value + absorbed @ self._projection.gains.T
 
     def bounds(self, low: Array, high: Array) -> tuple[Array, Array]:
         """The program's bounds for each draw, given (draws, cuts) limits on the cuts."""

@@ -79,6 +79,10 @@ class Search:
     def __init__(self, prepared: Prepared, choice: EngineChoice) -> None:
         self.prepared, self.choice = prepared, choice
         self.costs = np.concatenate([prepared.costs, -prepared.costs])
+        # The part of each cost that the program leaves out, less a margin for the rounding in it.
+        self._gains, value = np.concatenate([prepared.gains, -prepared.gains]), prepared.origin_value
+        margin = OUTWARD_MARGIN * prepared.rounded
+        self._constant = np.concatenate([value - margin, -value - margin])[:, None]
 
     def fit(self, data: ReducedData, limits: Limits | None = None) -> GoodnessOfFit:
         """The least misfit of each draw."""
@@ -131,7 +135,7 @@ class Search:
         if limits is not None:
             unusable |= (np.isnan(limits[0]) | np.isnan(limits[1])).any(axis=1)
         allowance = ball.allowance + np.zeros(draws) if ball.above_fit else ball.allowance - projected.outside
-        y = np.ascontiguousarray(projected.y[:, : len(program.K)])
+        y = projected.y if len(program.K) else np.empty((draws, 0))
         for rows, batch in self._batches(y, limits, unusable, ends):
             task = Task(costs, allowance[rows], ball.above_fit, ball.face_limits)
             answers, fallbacks = solve(program, batch, task, self.choice, keep)
@@ -139,14 +143,11 @@ class Search:
             ends.fallbacks += fallbacks
             if keep:
                 points[:, rows] = answers.points
-            if np.isinf(answers.values).any():
+            if np.count_nonzero(np.isinf(answers.values)):
                 self._note_rays(answers, ends)
         table[:2] += projected.outside
         if len(costs):
-            baseline, k = self.prepared.baseline(projected.absorbed).T, len(costs) // 2
-            margin = OUTWARD_MARGIN * self.prepared.rounded[:, None]
-            ends.values[:k] += baseline - margin
-            ends.values[k:] -= baseline + margin
+            ends.values += self._constant + self._gains @ projected.absorbed.T
         return ends
 
     def _note_rays(self, answers: Answers, ends: Ends) -> None:
@@ -161,7 +162,7 @@ class Search:
         """Chunks of the usable draws. Those whose limits contradict C are marked in `ends` and left out."""
         for first in range(0, len(y), CHUNK_DRAWS):
             rows: Any = slice(first, first + CHUNK_DRAWS)
-            if unusable[rows].any():
+            if np.count_nonzero(unusable[rows]):
                 rows = first + np.flatnonzero(~unusable[rows])
             if limits is None:
                 fixed = self.prepared.start

@@ -37,7 +37,7 @@ def as_floats(value: Any, name: str) -> Array:
 def require_finite(array: Array, name: str, allow_infinite: bool = False) -> Array:
     """Refuse missing values, naming the first."""
     good = ~np.isnan(array) if allow_infinite else np.isfinite(array)
-    if not good.all():
+    if np.count_nonzero(good) < array.size:
         where = np.argwhere(~good)[0].tolist()
         kind = "NaN or masked" if np.isnan(array[tuple(where)]) else "infinite"
         raise InputError(f"{name}{where or ''} is {kind} ({np.count_nonzero(~good)} such value(s) in all)")

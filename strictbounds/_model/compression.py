@@ -82,7 +82,7 @@ class Compression:
         with np.errstate(invalid="ignore", over="ignore"):
             coordinates, outside = self._by_differences(y) if len(y) > self.rank else self._exactly(y)
             present = np.isfinite(outside + np.vecdot(coordinates, coordinates))
-        if not present.all():
+        if np.count_nonzero(present) < len(y):
             coordinates[~present] = outside[~present] = np.nan
         return ReducedData(coordinates, outside)
 

@@ -36,9 +36,9 @@ class GoodnessOfFit:
 
         In a batch the level is divided by the number of draws, so that chance alone rarely prompts it.
         """
-        draws = np.size(self.s2)
-        worst = float(np.fmax.reduce(self.s2, axis=None, initial=0.0))
-        if worst <= self.dof:
+        draws = self.s2.size
+        worst = float(np.fmax.reduce(self.s2, axis=None, initial=0.0) if self.s2.ndim else self.s2)
+        if not worst > self.dof:
             return ""
         p_value = float(GoodnessOfFit(worst, self.dof).p_value)
         if p_value * draws >= REJECTION_LEVEL:

@@ -116,7 +116,7 @@ def _classify(found: Intervals) -> tuple[Array, Array, Any, dict[int, str]]:
     length = found.upper - found.lower
     codes = np.isinf(length).astype(np.intp)
     absent = np.isnan(length)
-    if not absent.any():
+    if not np.count_nonzero(absent):
         return found.lower, found.upper, codes, {}
     codes[absent] = 2
     reasons = dict.fromkeys(np.flatnonzero(absent.any(axis=1)).tolist(), UNVERIFIED)

@@ -87,8 +87,7 @@ class Discrepancy(Tabular):
             raise InputError(f"the discrepancy has {len(self.mean):,} channels, and the model {model.n:,}")
         if not len(self.patterns):
             return model.replace(offset=model.offset + self.mean)
-        noise = np.diag(model.noise.std**2) if model.noise.root is None else model.noise.matrix()
-        return model.replace(offset=model.offset + self.mean, noise_cov=self.cov + noise)
+        return model.replace(offset=model.offset + self.mean, noise_cov=self.cov + model.noise.matrix())
 
     def table(self) -> Table:
         """Its size, as root mean squares over the channels."""
