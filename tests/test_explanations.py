@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from degenerate import random_case, seeds
-from hypothesis import given
+from hypothesis import example, given
 from scipy import stats
 
 import strictbounds as sb
@@ -58,6 +58,8 @@ def test_pratt_bound_for_a_normal_mean():
 
 
 @given(seeds)
+@example(907927362)  # here and next, the best fit lies outside C by rounding
+@example(540633677)
 @pytest.mark.filterwarnings("ignore::strictbounds.ModelMisfitWarning")
 def test_any_problem_can_be_explained_and_the_bound_is_below_our_length(seed):
     case = random_case(seed)

@@ -177,7 +177,7 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     st.sampled_from([",.", ";,", "\t."]),
 )
 def test_what_pandas_writes_is_read_back_exactly(tmp_path_factory, rows, style):
-    assume(not np.isnan([row[:2] for row in rows]).all())  # a table with no number in it is refused
+    assume(np.isfinite([row[:2] for row in rows]).any())  # a table with no finite number in it is refused
     frame, path = pd.DataFrame(rows, columns=["u", "w", "note"]), tmp_path_factory.mktemp("csv") / "table.csv"
     frame.assign(note="n" + frame.note + "n").to_csv(path, sep=style[0], decimal=style[1], index=False)
     table = read_table(path)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from degenerate import assert_same_ends, random_case, seeds
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from scipy import stats
 from test_guarantees import assert_covers
 
@@ -37,6 +37,7 @@ def random_items(case):
 
 @settings(max_examples=200)
 @given(seeds)
+@example(706850239)  # an exact value that equalities already fix
 def test_each_draw_is_the_base_solver_on_the_cut_set(seed):
     case = random_case(seed)
     model, items = case.model, random_items(case)

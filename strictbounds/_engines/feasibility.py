@@ -10,7 +10,7 @@ from .program import Batch, Program, Task
 
 ROUNDS = 12  # each one shrinks the gap tenfold or ends the search; two or three are usual
 CLOSED = 1e-13  # of the terms in a row
-CROSSING_NOISE = 1e-12  # bounds that cross by this fraction of their size are equal
+CROSSING_NOISE = 1e-12  # bounds that cross by this fraction of their size, or of a working unit, are equal
 
 
 def least_squares_in_box(matrix: Array, target: Array, lower: Array, upper: Array) -> Array:
@@ -31,7 +31,7 @@ def feasible_batch(program: Program, y: Array, lower: Array, upper: Array) -> tu
     g = len(program.G)
     contradictory: Mask = (lower > upper).any(axis=1)
     if contradictory.any():
-        contradictory = (lower - upper > CROSSING_NOISE * np.abs(lower)).any(axis=1)
+        contradictory = (lower - upper > CROSSING_NOISE * (np.abs(lower) + 1.0)).any(axis=1)
         lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
     feasible = np.minimum(np.maximum(lower, 0.0), upper)
     if g:

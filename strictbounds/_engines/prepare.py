@@ -57,7 +57,9 @@ class Prepared:
         rows = variables.rows[:, projection.stay]
         kept = np.concatenate([projection.stay, np.ones(len(rows), dtype=bool)])
         lower, upper = variables.lower[kept], variables.upper[kept]
-        self._norms = norms = variable_scale(column_norms(projection.K), rows, lower, upper, projection.costs)
+        # Units only grow here: a range that presolve has left at rounding size must not be magnified.
+        norms = variable_scale(column_norms(projection.K), rows, lower, upper, projection.costs)
+        self._norms = norms = np.minimum(norms, 1.0)
         row_size = largest_entries(rows / norms)
         weight = column_norms(projection.gains.T)
         self._headings = projection.gains / np.where(weight > 0, weight, 1.0)[:, None]

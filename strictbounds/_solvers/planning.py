@@ -13,6 +13,7 @@ from .noiseless import noiseless_data, within_constraints
 from .quantiles import normal_quantile
 
 PANELS, NODES = 32, 4  # Gauss-Legendre; the integrand has kinks, so many low-order panels
+OUTSIDE = 1e-6  # a noiseless misfit above this is no rounding error
 TAIL = 7.0  # standard deviations
 
 
@@ -61,13 +62,13 @@ def pratt_bound(model: LinearModel, x: Any, alpha: float = 0.05) -> Any:
     ``h.shape[:-1]``. No method attains it everywhere: at 95% the textbook interval is 1.18 times as long.
     """
     state = as_vector(x, "x", model.p, model.names)
-    if not model.constraints.contains(state):
-        raise InputError("x lies outside the constraints, where no interval has to cover")
     # The same integral by layers: ∫ (length of the noiseless interval of radius r)·φ(z − r) dr.
     z = normal_quantile(2 * as_level(alpha))
     nodes, weights = np.polynomial.legendre.leggauss(NODES)
     width = (max(z, 0.0) + TAIL) / PANELS
     radii = (width * (np.arange(PANELS)[:, None] + (nodes + 1) / 2)).ravel()
     density = np.tile(weights * width / 2, PANELS) * np.exp(-((z - radii) ** 2) / 2) / np.sqrt(2 * np.pi)
-    lengths = search_for(model).ends(noiseless_data(model, state, len(radii)), Ball(radii**2)).lengths()
-    return (density @ lengths).reshape(model.h.shape[:-1])[()]
+    ends = search_for(model).ends(noiseless_data(model, state, len(radii)), Ball(radii**2))
+    if ends.s2[0] > OUTSIDE:
+        raise InputError("x lies outside the constraints, where no interval has to cover")
+    return (density @ ends.lengths()).reshape(model.h.shape[:-1])[()]
