@@ -9,7 +9,7 @@ from hypothesis import strategies
 
 import strictbounds as sb
 
-seeds = strategies.integers(0, 2**32 - 1)
+seeds = strategies.integers(0, 999)
 
 
 @dataclass

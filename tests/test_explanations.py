@@ -60,6 +60,7 @@ def test_pratt_bound_for_a_normal_mean():
 @given(seeds)
 @example(907927362)  # here and next, the best fit lies outside C by rounding
 @example(540633677)
+@example(3988330550)
 @pytest.mark.filterwarnings("ignore::strictbounds.ModelMisfitWarning")
 def test_any_problem_can_be_explained_and_the_bound_is_below_our_length(seed):
     case = random_case(seed)

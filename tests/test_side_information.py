@@ -37,6 +37,7 @@ def random_items(case):
 
 @settings(max_examples=200)
 @given(seeds)
+@example(2272543431)  # a set that is one point, to rounding
 @example(706850239)  # an exact value that equalities already fix
 def test_each_draw_is_the_base_solver_on_the_cut_set(seed):
     case = random_case(seed)

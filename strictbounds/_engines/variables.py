@@ -54,7 +54,7 @@ def change_variables(model: LinearModel, cuts: Array) -> Variables:
     in_noise_units = np.concatenate([norms > 0, rows[:, norms > 0].any(axis=1)])
     lower[in_noise_units & (lower < -NO_BOUND)] = -np.inf
     upper[in_noise_units & (upper > NO_BOUND)] = np.inf
-    rounded = np.abs(model.H) @ _limit_size(model, scale, upper[p:])
+    rounded = np.abs(model.H) @ _limit_size(model, scale)
 
     presolve, first_cut = Presolve(rows / row_size[:, None], lower, upper), len(rows) - len(cuts)
     presolve.simplify(np.arange(first_cut))
@@ -80,10 +80,13 @@ def change_variables(model: LinearModel, cuts: Array) -> Variables:
     return Variables(K, H, rows[:, moving] / size, lower, upper, cut_map, origin, basis, scale, rounded)
 
 
-def _limit_size(model: LinearModel, scale: Array, row_limits: Array) -> Array:
-    """How large each element may be in the sums that set it from the rows' limits.
+def _limit_size(model: LinearModel, scale: Array) -> Array:
+    """How large each element may be in the sums that set it from the limits of its rows.
 
     A corner at zero may be a difference of such limits. Larger limits mostly stand for infinity.
     """
-    largest = min(np.abs(row_limits[np.isfinite(row_limits)]).max(initial=0.0), LARGEST_ROUNDED_LIMIT)
-    return np.minimum(largest / scale, np.maximum(-model.constraints.lower, model.constraints.upper))
+    C = model.constraints
+    rows, limits = np.abs(np.concatenate([C.A, C.A_eq])), np.abs(np.concatenate([C.b, C.b_eq]))[:, None]
+    alone = np.divide(limits, rows, out=np.zeros_like(rows), where=(rows > 0) & np.isfinite(limits))
+    largest = np.minimum(alone.max(axis=0, initial=0.0), LARGEST_ROUNDED_LIMIT / scale)
+    return np.minimum(largest, np.maximum(-C.lower, C.upper))

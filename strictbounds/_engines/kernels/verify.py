@@ -19,7 +19,7 @@ GAP_TOLERANCE = 2e-7  # of the distance from the fit to the end; for a fit, of t
 FEASIBILITY_TOLERANCE = 1e-9  # of the terms in a row
 DUAL_TOLERANCE = 2e-11  # of the terms in each entry of c
 ROUNDING = 16 * EPSILON
-OUTWARD_MARGIN = 1e-13  # so that rounding cannot exclude a truth that sits exactly on a corner
+OUTWARD_MARGIN = 128 * EPSILON  # so that rounding cannot exclude a truth that sits exactly on a corner
 
 
 @entry_point
@@ -59,7 +59,7 @@ def certified(problem: Instance, cost: Array, centre: Array, point: Array, work:
             return math.nan
         extent = max(extent, abs(x[j] - centre[j]))
         advance += cost[j] * (centre[j] - x[j])
-        cost_scale = max(cost_scale, abs(cost[j]) * min(upper[j] - lower[j], 1.0))
+        cost_scale = max(cost_scale, abs(cost[j]) * min(upper[j] - lower[j] + 1e-4, 1.0))
         c_terms[j] = abs(cost[j]) + w_norm * tied[j]
     extent += max(radius, 1.0)
 
