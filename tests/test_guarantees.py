@@ -3,10 +3,13 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from degenerate import random_case
+from degenerate import random_case, seeds
+from hypothesis import given
 from scipy import linalg, stats
+from scipy.optimize import linprog
 
 import strictbounds as sb
+from strictbounds._engines.search import search_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::strictbounds.ModelMisfitWarning")
 LEVELS = pytest.mark.parametrize("alpha", [0.32, 0.05])
@@ -138,6 +141,15 @@ def test_prior_optimized_ends_are_clipped_and_never_cross():
     result = sb.PriorOptimized(model, [2.5, 0.5]).solve(np.random.default_rng(0).normal(0, 20, (500, 2)))
     assert (result.lower <= result.upper).all()
     assert (result.lower.min(), result.upper.max()) == pytest.approx((0, 6))
+
+
+@given(seeds)
+def test_prior_optimized_clips_to_the_range_of_a_linear_program(seed):
+    model = random_case(seed).model
+    A, b = model.constraints.inequalities()
+    least = [linprog(h, A, b, bounds=(None, None), options={"presolve": False}) for h in (model.h, -model.h)]
+    wanted = np.array([-np.inf if found.status == 3 else found.fun for found in least])
+    assert search_for(model).floors()[:, 0] == pytest.approx(wanted, abs=1e-7)
 
 
 def test_a_late_goodness_of_fit_never_describes_other_data():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._model.arrays import Array, Indices, Mask
-from .._model.compression import column_norms
+from .._model.factorisation import column_norms
 from .dispatch import EngineChoice, solve
 from .kernels.verify import FEASIBILITY_TOLERANCE
 from .program import Batch, Program, Task
@@ -29,8 +29,8 @@ def least_squares_in_box(matrix: Array, target: Array, lower: Array, upper: Arra
 def feasible_batch(program: Program, y: Array, lower: Array, upper: Array) -> tuple[Batch, Mask]:
     """A batch with a feasible point for each row of the bounds, and the rows that have none."""
     g = len(program.G)
-    contradictory: Mask = (lower > upper).any(axis=1)
-    if contradictory.any():
+    contradictory: Mask = np.zeros(len(lower), dtype=bool)
+    if np.count_nonzero(lower > upper):
         contradictory = (lower - upper > CROSSING_NOISE * (np.abs(lower) + 1.0)).any(axis=1)
         lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
     feasible = np.minimum(np.maximum(lower, 0.0), upper)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from .kernels.batch import solve_batch
-from .kernels.tableau import LANES, tableau_room
+from .kernels.tableau import tableau_room
+from .kernels.vectors import aligned_zeros
 from .program import Answers, Batch, Program, Task
 
 ANCHOR_SAMPLE = 63
@@ -17,8 +18,7 @@ def solve_path(program: Program, batch: Batch, task: Task, answers: Answers) -> 
     median = sample[0] if len(sample) < 3 else np.sort(sample, axis=0)[len(sample) // 2]
     # Carrying Q through every step is slower, but more accurate when y is large. Retries come one by one.
     careful = len(y) == 1 or bool(np.abs(y).max(initial=0.0) > LARGE_DATA)
-    spare = np.zeros(3 * floats + LANES)
-    first = -spare.ctypes.data // 8 % LANES if len(y) > 1 else 0  # aligning pays only in a batch
-    tableaus = spare[first : first + 3 * floats].reshape(3, floats), np.zeros((3, indices), np.intp)
+    room = (aligned_zeros if len(y) > 1 else np.zeros)(3 * floats)  # aligning pays only in a batch
+    tableaus = room.reshape(3, floats), np.zeros((3, indices), np.intp)
     problems = program.K, program.G, program.tied, y, median, batch.lower, batch.upper, batch.feasible
     solve_batch(*problems, *task, careful, *tableaus, np.zeros((5, answers.points.shape[2])), *answers)

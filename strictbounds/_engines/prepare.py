@@ -5,8 +5,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._model.arrays import Array
-from .._model.compression import ReducedData, column_norms
+from .._model.arrays import Array, Indices
+from .._model.compression import ReducedData
+from .._model.factorisation import column_norms
 from .._model.linear_model import LinearModel
 from .feasibility import feasible_batch
 from .program import Program
@@ -54,34 +55,34 @@ class Prepared:
         self._rows, self._absorbed = len(projection.K), projection.gains.shape[1]
         self.misfit_dof = model.n - self._absorbed
 
-        rows = variables.rows[:, projection.stay]
+        rows, own = variables.rows[:, projection.stay], projection.K.shape[1]
         kept = np.concatenate([projection.stay, np.ones(len(rows), dtype=bool)])
         lower, upper = variables.lower[kept], variables.upper[kept]
         # Units only grow here: a range that presolve has left at rounding size must not be magnified.
         norms = variable_scale(column_norms(projection.K), rows, lower, upper, projection.costs)
-        self._norms = norms = np.minimum(norms, 1.0)
-        row_size = largest_entries(rows / norms)
-        weight = column_norms(projection.gains.T)
-        self._headings = projection.gains / np.where(weight > 0, weight, 1.0)[:, None]
-        own = len(norms)
-        q = own + bool(weight.any() or not own)
-        K, G, self.costs = (
-            np.zeros((height, q)) for height in (self._rows + q - own, len(rows), len(weight))
-        )
+        self._norms = gain = norms = np.minimum(norms, 1.0)
+        weight = column_norms(projection.gains.T)[:, None]
+        self._headings = projection.gains / (weight + (weight == 0))
+        extra = int(np.count_nonzero(weight) > 0 or not own)
+        K, G = np.zeros((self._rows + extra, own + extra)), np.zeros((len(rows), own + extra))
         K[: self._rows, :own], K[self._rows :, own:] = projection.K / norms, 1.0
-        G[:, :own] = rows / norms / row_size[:, None]
-        self.costs[:, :own], self.costs[:, own:] = projection.costs / norms, weight[:, None]
+        if len(rows):
+            row_size = largest_entries(rows := rows / norms)
+            G[:, :own], gain = rows / row_size[:, None], np.concatenate([norms, 1 / row_size])
         self.program = Program(K, G)
+        self.costs = np.zeros((len(weight), own + extra))
+        self.costs[:, :own], self.costs[:, own:] = projection.costs / norms, weight
 
-        slot = np.cumsum(kept) - 1
-        slot[len(projection.stay) :] += q - own
-        gain = np.ones(len(kept))
-        gain[kept] = np.concatenate([norms, 1 / row_size])
-        self.lower, self.upper = np.full(q + len(rows), -np.inf), np.full(q + len(rows), np.inf)
-        self.lower[slot[kept]], self.upper[slot[kept]] = lower * gain[kept], upper * gain[kept]
+        lower, upper = lower * gain, upper * gain
+        self.lower = np.concatenate([lower[:own], [-np.inf] * extra, lower[own:]])
+        self.upper = np.concatenate([upper[:own], [np.inf] * extra, upper[own:]])
         self.start, _ = feasible_batch(self.program, np.zeros(0), self.lower[None], self.upper[None])
-        old = variables.cuts
-        self.cuts = CutMap(slot[old.slots], old.gain * gain[old.slots], old.shift * gain[old.slots])
+        self.cuts = old = variables.cuts
+        if len(cuts):
+            slots = (np.cumsum(kept) - 1)[old.slots]
+            self.cuts = CutMap(
+                slots + extra * (slots >= own), old.gain * gain[slots], old.shift * gain[slots]
+            )
 
     def project(self, data: ReducedData) -> Projected:
         """The data as the program sees them."""
@@ -113,11 +114,11 @@ class Prepared:
             self._origin + self.directions(points, functional) + absorbed @ self._projection.absorbed_basis.T
         )
 
-    def weights(self, w: Array, functional: int) -> Array:
-        """Weights (rows, m) on the program's data, as weights on the reduced coordinates."""
-        departure = w[:, self._rows :].sum(axis=1, keepdims=True) * self._headings[functional]
-        turned = np.hstack([departure, w[:, : self._rows]])
-        return turned @ self._projection.rotation[:, : turned.shape[1]].T
+    def weights(self, w: Array, functional: int | Indices) -> Array:
+        """Weights (..., m) on the program's data, as weights on the reduced coordinates."""
+        departure = w[..., self._rows :].sum(axis=-1, keepdims=True) * self._headings[functional]
+        turned = np.concatenate([departure, w[..., : self._rows]], axis=-1)
+        return turned @ self._projection.rotation[:, : turned.shape[-1]].T
 
     def unexplained(self, data: ReducedData) -> Array:
         """The part of the reduced coordinates that no state in C's affine hull can fit."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._model.arrays import Array
-from .._model.compression import column_norms
+from .._model.factorisation import column_norms
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,8 @@ class Program:
     @cached_property
     def tied(self) -> Array:
         """How strongly K or G involves each variable: at most 1."""
-        return np.maximum(column_norms(self.K), np.abs(self.G).max(axis=0, initial=0.0))
+        norms = column_norms(self.K)
+        return np.maximum(norms, np.abs(self.G).max(axis=0)) if len(self.G) else norms
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._model.arrays import Array, Mask
-from .._model.compression import column_norms, rank_revealing_qr
+from .._model.factorisation import column_norms, rank_revealing_qr
 from .presolve import CANCELLED
 from .variables import Variables
 
@@ -35,9 +35,10 @@ def project_out(variables: Variables, rounding: float) -> Projection:
     K, H, basis = variables.K, variables.H, variables.basis
     loose = np.isinf(variables.lower) & np.isinf(variables.upper)
     loose[variables.cuts.slots] = False
-    loose = loose[: K.shape[1]] & ~variables.rows.any(axis=0)
+    if len(variables.rows):
+        loose = loose[: K.shape[1]] & ~variables.rows.any(axis=0)
     rotation, triangle, pivots = rank_revealing_qr(K[:, loose], rounding)
-    gone, f = np.flatnonzero(loose)[pivots], len(pivots)
+    gone, f = loose.nonzero()[0][pivots], len(pivots)
     stay = np.ones(len(loose), dtype=bool)
     stay[gone] = False
     if f:
@@ -51,7 +52,7 @@ def project_out(variables: Variables, rounding: float) -> Projection:
     # A column that lay in the span of the eliminated ones is now rounding error, and its cost may be too.
     noise = rounding * np.minimum(1 + np.abs(inverse @ shared).sum(axis=0), LARGEST_GROWTH)
     unseen = column_norms(K) <= noise
-    if unseen.any():
+    if np.count_nonzero(unseen):
         cost_noise = CANCELLED * np.abs(H[:, stay]) + np.outer(column_norms(gains.T), noise)
         K[:, unseen] = costs[unseen & (np.abs(costs) <= cost_noise)] = 0.0
     if len(stay) < len(basis):  # without the fixed variables, the rows may be dependent

@@ -20,9 +20,11 @@ def variable_scale(norms: Array, rows: Array, lower: Array, upper: Array, costs:
     The working unit is the change that moves the data by one noise unit, or the variable's whole range if
     that is smaller. Otherwise a barely seen variable would swamp every row that it shares with others.
     """
-    scale = norms if norms.all() else _borrowed(norms, [rows, costs])
+    scale = norms if np.count_nonzero(norms) == len(norms) else _borrowed(norms, [rows, costs])
     size = _implied_size(scale, rows, lower, upper)
-    return np.divide(1.0, size, out=scale.copy(), where=(size > 0) & (size * scale < 1))
+    if not np.count_nonzero(short := size * scale < 1):
+        return scale
+    return np.divide(1.0, size, out=scale.copy(), where=short & (size > 0))
 
 
 def _borrowed(norms: Array, matrices: list[Array]) -> Array:

@@ -99,6 +99,14 @@ class Search:
         nothing = ReducedData(np.zeros((draws, self.prepared.rank)), np.zeros(draws))
         return self._run(Program(program.K[:0], program.G), self.costs, nothing, Ball(1.0), limits, False)
 
+    def floors(self) -> Array:
+        """(2k, 1): the values of `ranges` on all of C. In a box, each is at a corner."""
+        if len(self.prepared.program.G):
+            return self.ranges().values
+        costs, prepared = self.costs, self.prepared
+        terms = costs * np.where(costs > 0, prepared.lower, np.where(costs < 0, prepared.upper, 0.0))
+        return self._constant + (terms - OUTWARD_MARGIN * np.abs(terms)).sum(axis=1, keepdims=True)
+
     def best_fit(self, data: ReducedData) -> Array:
         """(draws, p): a state that attains s², for data with nothing missing."""
         projected, fixed = self.prepared.project(data), self.prepared.start

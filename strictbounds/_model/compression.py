@@ -1,16 +1,16 @@
 """Sufficient statistics: n channels become rank(K) coordinates and one sum of squares."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
-from .arrays import EPSILON, Array, Indices
+from .arrays import EPSILON, Array
 from .covariance import Covariance
+from .factorisation import Householder, column_norms, rank_revealing_qr
 
 CHUNK_ENTRIES = 1 << 18  # a chunk of y stays in the processor's cache
-BLOCK = 64  # LAPACK's largest block size
 CANCELLATION_LIMIT = 1e5  # ‖y‖² − ‖Q'y‖² may lose at most five digits
 
 
@@ -26,42 +26,21 @@ class ReducedData:
     outside: Array  # (draws,)
 
 
-def rank_revealing_qr(matrix: Array, noise: float) -> tuple[Array, Array, Indices]:
-    """Orthogonal Q, the rows of Q'·matrix above `noise`, and the columns on which those are triangular."""
-    if not matrix.size:
-        return np.eye(len(matrix)), np.zeros((0, matrix.shape[1])), np.zeros(0, np.intp)
-    # LAPACK directly: SciPy's wrapper takes longer than the factorisation of a small matrix.
-    m, p = matrix.shape
-    packed, order, factors, *_ = lapack.dgeqp3(matrix, BLOCK * (p + 1))
-    order -= 1
-    rank = np.count_nonzero(np.abs(packed.diagonal()) > noise)
-    rows, square = np.empty((rank, p)), np.zeros((m, m), order="F")
-    rows[:, order], square[:, :p] = _upper(packed[:rank]), packed[:, :m]
-    return lapack.dorgqr(square, factors, BLOCK * m, True)[0], rows, order[:rank]
-
-
-def _upper(matrix: Array) -> Array:
-    return matrix * (np.arange(len(matrix))[:, None] <= np.arange(matrix.shape[1]))
-
-
-def column_norms(matrix: Array) -> Array:
-    """The Euclidean norm of each column."""
-    return np.sqrt(np.vecdot(matrix.T, matrix.T))
-
-
 class Compression:
-    """The whitened K as QR, where Q has `rank` orthonormal columns. Rank is judged on unit columns."""
+    """The whitened K as QR, where Q has `rank` orthonormal columns. Rank is judged on unit columns.
 
-    def __init__(self, K: Array, noise: Covariance, offset: Array) -> None:
+    `summed` is the number of channels whose rounding error K holds, which may be more than its rows.
+    """
+
+    def __init__(self, K: Array, noise: Covariance, offset: Array, summed: int) -> None:
         self._noise, self._offset = noise, offset
-        self._channels, self._size = len(K), min(K.shape)
-        white = np.asfortranarray(noise.whiten(K.T).T)
-        reflectors, self._factors, *_ = lapack.dgeqrf(white, BLOCK * K.shape[1], overwrite_a=True)
-        self._reflectors, triangle = reflectors[:, : self._size], _upper(reflectors[: self._size])
-        np.fill_diagonal(self._reflectors, 1.0)  # LAPACK would swap this in and out, which threads would see
-        norms = column_norms(triangle)
-        self.rounding = 8 * EPSILON * np.sqrt(K.size + 64)  # the error in a unit column
-        unit = triangle / np.where(norms > 0, norms, 1.0)
+        white = noise.whiten(K.T.copy(), overwrite=True).T
+        # Pivoting is slow on many rows, so those go first.
+        self._tall = Householder(white) if len(K) > K.shape[1] + 1 else None
+        short = self._tall.triangle if self._tall else white
+        norms = column_norms(short)
+        self.rounding = 8 * EPSILON * math.sqrt(summed * K.shape[1] + 64)  # the error in a unit column
+        unit = short / (norms + (norms == 0))
         self._rotation, rows, pivots = rank_revealing_qr(unit, self.rounding)
         self.rank = len(pivots)
         self.R: Array = rows * norms
@@ -73,9 +52,8 @@ class Compression:
 
     def expand(self, coordinates: Array) -> Array:
         """Q times each row: (rows, rank) to whitened channels (rows, n)."""
-        padded = np.zeros((len(coordinates), self._channels))
-        padded[:, : self._size] = coordinates @ self._rotation[:, : self.rank].T
-        return self._reflect(padded, "N")
+        leading = coordinates @ self._rotation[:, : self.rank].T
+        return self._tall.expand(leading) if self._tall else leading
 
     def reduce(self, y: Array) -> ReducedData:
         """Reduce data of shape (draws, n)."""
@@ -93,26 +71,22 @@ class Compression:
             part = part - part @ self.Q @ self.Q.T
         return part
 
-    def _reflect(self, rows: Array, transpose: str) -> Array:
-        if not len(rows):
-            return rows
-        space = (
-            len(rows) if len(rows) < 4 else BLOCK * (len(rows) + 2 * BLOCK)
-        )  # few rows go faster unblocked
-        return lapack.dormqr("L", transpose, self._reflectors, self._factors, rows.T, space, True)[0].T
-
     def _exactly(self, y: Array) -> tuple[Array, Array]:
-        turned = self._reflect(self._noise.whiten(y - self._offset, True), "T")
-        inside, beyond = turned[:, : self._size] @ self._rotation, turned[:, self._size :]
+        white, beyond = self._noise.whiten(y - self._offset, True), 0.0
+        if self._tall:
+            turned, size = self._tall.rotate(white), len(self._rotation)
+            white, rest = turned[:, :size], turned[:, size:]
+            beyond = np.vecdot(rest, rest)
+        inside = white @ self._rotation
         unseen = inside[:, self.rank :]
-        return inside[:, : self.rank], np.vecdot(beyond, beyond) + np.vecdot(unseen, unseen)
+        return inside[:, : self.rank], beyond + np.vecdot(unseen, unseen)
 
     def _by_differences(self, y: Array) -> tuple[Array, Array]:
         """Half the work of `_exactly`: Pythagoras, about the first row's fit so that little cancels."""
         first = np.nan_to_num(self._exactly(y[:1])[0], posinf=0.0, neginf=0.0)
         centre = self._offset + self._noise.colour(self.Q @ first[0])
         coordinates, outside = np.empty((len(y), self.rank)), np.empty(len(y))
-        step = max(CHUNK_ENTRIES // self._channels, 16 if self._noise.root is None else 256)
+        step = max(CHUNK_ENTRIES // len(self._offset), 16 if self._noise.root is None else 256)
         scratch = np.empty_like(y[:step], order="C")
         for start in range(0, len(y), step):
             rows = slice(start, start + step)

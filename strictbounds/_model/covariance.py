@@ -38,13 +38,13 @@ class Covariance:
         if np.count_nonzero(matrix) == size:
             return cls(std)
         correlation = matrix / std / std[:, None]
-        asymmetry = np.abs(correlation - correlation.T)
+        asymmetry = correlation - correlation.T
         if asymmetry.max() > ASYMMETRY_TOLERANCE:
-            i, j = divmod(int(asymmetry.argmax()), size)
+            i, j = sorted(divmod(int(asymmetry.argmax()), size))
             raise InputError(
                 f"{name} is not a covariance: it is not symmetric, see [{i}, {j}] and [{j}, {i}]"
             )
-        root, failed_at = lapack.dpotrf((correlation + correlation.T) / 2, lower=True, overwrite_a=True)
+        root, failed_at = lapack.dpotrf((correlation - asymmetry / 2).T, lower=True, overwrite_a=True)
         if failed_at:
             raise InputError(
                 f"{name} is not a usable covariance: it is not positive definite "
@@ -83,7 +83,7 @@ class Covariance:
 
 
 def _require_positive(spread: Array, name: str) -> Array:
-    if (spread <= 0).any():
+    if np.count_nonzero(spread <= 0):
         i = int(spread.argmin())
         raise InputError(f"{name} must be positive, but entry {i} is {spread[i]:g}")
     return spread

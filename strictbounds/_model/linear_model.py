@@ -1,5 +1,6 @@
 """The statistical model."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +59,7 @@ class LinearModel:
         check_size("K", getattr(K, "shape", ()))
         if names is None:
             names = labels_of(K, -1) or labels_of(h, -1)
-        self.K = _as_jacobian(K, names)
+        self.K = frozen(self._own(_as_jacobian(K, names)))
         self.n, self.p = self.K.shape
         self.states = States(self.p, None if names is None else as_names(names, "names", self.p))
         self.channel_labels = _distinct(labels_of(K, 0))
@@ -82,7 +83,7 @@ class LinearModel:
     @cached_property
     def compression(self) -> Compression:
         """The factorisation of K that every solver on this model shares."""
-        return Compression(self.K, self.noise, self.offset)
+        return Compression(self.K, self.noise, self.offset, self.n)
 
     @property
     def rank(self) -> int:
@@ -144,6 +145,17 @@ class LinearModel:
     def __repr__(self) -> str:
         return f"LinearModel({self.n} channels, {self.p} states, {len(self.H)} functional(s))"
 
+    @staticmethod
+    def _own(K: Array) -> Array:
+        return K.copy()
+
+    def _on_rows(self, K: Array) -> "LinearModel":
+        """This model on white data that were rotated into fewer rows. `n` still counts the channels."""
+        model = copy(self)
+        model.K, model.noise, model.offset = K, Covariance(np.ones(len(K))), np.zeros(len(K))
+        model.compression = Compression(K, model.noise, model.offset, self.n)
+        return model
+
     def _as_functionals(self, h: Any) -> Array:
         weights = self.states.weights(h, "h") if isinstance(h, dict) else self.as_states(h, "h")
         if not weights.size:
@@ -170,6 +182,14 @@ class LinearModel:
         return as_vector(linearised_at[1], "y0 in linearised_at", self.n, self.channel_labels) - self.K @ x0
 
 
+class TransientModel(LinearModel):
+    """A model that is dropped before anything can change K, so it needs no copy."""
+
+    @staticmethod
+    def _own(K: Array) -> Array:
+        return np.require(K, requirements=["C", "A"]).view()
+
+
 def _as_jacobian(K: Any, names: Labels) -> Array:
     matrix = aligned(K, "K", names)
     if matrix.ndim != 2 or not matrix.size:
@@ -178,7 +198,7 @@ def _as_jacobian(K: Any, names: Labels) -> Array:
         raise InputError(
             f"K has {matrix.shape[1]:,} columns, past the limit of {MAX_STATES:,} state elements"
         )
-    return frozen(require_finite(matrix, "K").copy(order="F"))
+    return require_finite(matrix, "K")
 
 
 def _distinct(labels: Labels) -> Labels:

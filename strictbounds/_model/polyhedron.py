@@ -66,7 +66,7 @@ class Polyhedron:
     def require_consistent(self, states: States) -> None:
         """Raise if no state satisfies the constraints."""
         crossed = (self.lower > self.upper) | (self.lower == np.inf) | (self.upper == -np.inf)
-        if crossed.any():
+        if np.count_nonzero(crossed):
             i = int(crossed.argmax())
             raise InputError(
                 f"the constraints are contradictory: {states.label(i)} has "

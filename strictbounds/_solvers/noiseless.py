@@ -10,13 +10,13 @@ from .._model.linear_model import LinearModel
 
 def noiseless_data(model: LinearModel, states: Array, repeats: int = 1) -> ReducedData:
     """Kx for one state or a stack, each repeated."""
-    coordinates = np.repeat(np.atleast_2d(states) @ model.compression.R.T, repeats, axis=0)
+    coordinates = (states.reshape(-1, model.p) @ model.compression.R.T).repeat(repeats, axis=0)
     return ReducedData(coordinates, np.zeros(len(coordinates)))
 
 
 def within_constraints(model: LinearModel, state: Array) -> Array:
     """`state` if it lies in C, else a state in C that is near it or gives similar data."""
-    clipped = np.clip(state, model.constraints.lower, model.constraints.upper)
+    clipped = np.minimum(np.maximum(state, model.constraints.lower), model.constraints.upper)
     if not len(model.constraints.b) + len(model.constraints.b_eq) or model.constraints.contains(clipped):
         return clipped
     return search_for(model).best_fit(noiseless_data(model, state))[0]

@@ -5,13 +5,14 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import lapack
 from scipy.special import ndtr
 
 from .._model.arrays import Array, as_vector
 from .._model.compression import ReducedData
 from .._model.covariance import Covariance
 from .._model.errors import InputError
+from .._model.factorisation import Householder, column_norms
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee
@@ -66,26 +67,26 @@ class OptimalEstimation(Solver):
         self.prior_mean = as_vector(prior_mean, "prior_mean", model.p, model.names)
         self._prior = Covariance.from_matrix(prior_cov, "prior_cov", model.p, model.names)
         # With Σa = SS' and [RS; I] = QT, the posterior covariance is (ST⁻¹)(ST⁻¹)'. No K'K is formed.
-        stacked = np.vstack([self._prior.whiten_weights(model.compression.R), np.eye(model.p)])
-        rotation, triangle = qr(stacked, mode="economic", check_finite=False)
-        self._inverse = solve_triangular(triangle, np.eye(model.p), check_finite=False)
-        self._posterior_root = self._prior.colour(self._inverse.T).T
-        self._reduced_gain = self._posterior_root @ rotation[: model.rank].T
+        stacked = np.concatenate([self._prior.whiten_weights(model.compression.R), np.eye(model.p)])
+        self._qr = Householder(stacked)
+        self._root_of_H = self._root(model.H)
+        self._gain_of_H = self._gain(self._root_of_H)
 
     @cached_property
     def posterior_cov(self) -> Array:
         """(p, p)."""
-        return self._posterior_root @ self._posterior_root.T
+        root = self._root(np.eye(self.model.p))
+        return root @ root.T
 
     @cached_property
     def posterior_std(self) -> Any:
         """The posterior standard deviation of θ, which sets the interval's length."""
-        return np.linalg.norm(self.model.h @ self._posterior_root, axis=-1)
+        return self._like_theta(column_norms(self._root_of_H.T))
 
     @cached_property
     def standard_error(self) -> Any:
         """The standard deviation of the estimate over repeated noise."""
-        return np.linalg.norm(self.model.h @ self._reduced_gain, axis=-1)
+        return self._like_theta(column_norms(self._gain_of_H.T))
 
     @cached_property
     def gain(self) -> Array:
@@ -106,7 +107,8 @@ class OptimalEstimation(Solver):
     def bias_weights(self) -> Array:
         """m = (A − I)'h, shaped like h, so that the bias is m'(x − prior_mean)."""
         # I − A = (posterior covariance) Σa⁻¹, which avoids the subtraction.
-        return -self._prior.unwhiten_weights(self.model.h @ self._posterior_root @ self._inverse.T)
+        white = lapack.dtrtrs(self._qr.triangle, self._root_of_H.T)[0].T
+        return -self._prior.unwhiten_weights(white).reshape(self.model.h.shape)
 
     def retrieve(self, y: Any) -> Array:
         """The posterior mean of the whole state, of shape ``y.shape[:-1] + (p,)``."""
@@ -155,6 +157,21 @@ class OptimalEstimation(Solver):
         names = self.model.functional_names
         return ErrorBudget(self.standard_error, smoothing, interference, self.posterior_std, names)
 
+    @cached_property
+    def _reduced_gain(self) -> Array:
+        return self._gain(self._root(np.eye(self.model.p)))
+
+    def _root(self, rows: Array) -> Array:
+        """rows·ST⁻¹, whose products are the posterior covariances of rows·x."""
+        return lapack.dtrtrs(self._qr.triangle, self._prior.whiten_weights(rows).T, trans=1)[0].T
+
+    def _gain(self, root: Array) -> Array:
+        """The weights on the reduced data, for the rows that have this `_root`."""
+        return self._qr.expand(root)[:, : self.model.rank]
+
+    def _like_theta(self, values: Array) -> Any:
+        return values.reshape(self.model.h.shape[:-1])[()]
+
     def _fit(self, data: ReducedData) -> GoodnessOfFit:
         from .._engines.search import search_for  # the estimate itself needs no engine
 
@@ -164,14 +181,13 @@ class OptimalEstimation(Solver):
         return data.coordinates - self.model.compression.R @ self.prior_mean
 
     def _intervals(self, data: ReducedData) -> Intervals:
-        H = self.model.H
-        estimate = H @ self.prior_mean + self._innovation(data) @ (H @ self._reduced_gain).T
-        estimate[np.isnan(data.outside)] = np.nan
+        estimate = self.model.H @ self.prior_mean + self._innovation(data) @ self._gain_of_H.T
+        estimate[missing := np.isnan(data.outside)] = np.nan
         reach = normal_quantile(self.alpha) * self.posterior_std
         return Intervals(
             estimate - reach,
             estimate + reach,
             partial(self._fit, data),
-            failed={MISSING_DATA: np.isnan(data.outside)},
+            failed={MISSING_DATA: missing},
             estimate=estimate,
         )

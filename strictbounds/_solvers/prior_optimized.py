@@ -84,8 +84,8 @@ class PriorOptimized(ConstrainedSolver):
         return self._design_for(self._state, None)
 
     @cached_property
-    def _range(self) -> tuple[Array, Array]:
-        return _range_of(self._search.ranges())
+    def _range(self) -> Array:
+        return self._search.floors()
 
     @cached_property
     def _channel_form(self) -> tuple[Array, Array]:
@@ -100,11 +100,12 @@ class PriorOptimized(ConstrainedSolver):
         z, k = normal_quantile(self.alpha), len(self.model.H)
         data = noiseless_data(self.model, state, 1 if limits is None else len(limits[0]))
         ends = self._search.ends(data, Ball(z**2), limits, keep=True)
-        w = np.where(np.isfinite(ends.values)[..., None], ends.found.w, 0.0)
-        weights = np.array([self._search.prepared.weights(w[cost], cost % k) for cost in range(2 * k)])
+        finite, found = np.isfinite(ends.values), ends.found
+        w = np.where(finite[..., None], found.w, 0.0)
+        weights = self._search.prepared.weights(w, np.arange(2 * k)[:, None] % k)
         # Where s² > 0 the radius was above z, and the pair stays valid at z.
-        surplus = np.sqrt(np.where(np.isfinite(ends.values), ends.found.radius2, 0.0)) - z
-        return _Design(ends.values + surplus * np.linalg.norm(w, axis=2), weights, ends)
+        surplus = np.sqrt(np.where(finite, found.radius2, 0.0)) - z
+        return _Design(ends.values + surplus * np.sqrt(np.vecdot(w, w)), weights, ends)
 
     def _values(self, data: ReducedData) -> Array:
         departure = data.coordinates - self.model.compression.R @ self._state
@@ -124,7 +125,7 @@ class PriorOptimized(ConstrainedSolver):
         self, values: Array, fit: GoodnessOfFit | Callable[[], GoodnessOfFit], probe: Array
     ) -> Intervals:
         missing, ends = ~np.isfinite(probe), self._design.ends
-        lower, upper = _clipped(values, *self._range)
+        lower, upper = _clipped(values, self._range)
         lower[missing] = np.nan
         notes = self._unbounded_notes(ends)
         return Intervals(
@@ -140,7 +141,7 @@ class PriorOptimized(ConstrainedSolver):
         departure = data.coordinates - self.model.compression.R @ state
         values = design.constant[:, which] + np.vecdot(design.weights[:, which], departure)
         values += self._search.bound_shift(design.ends, planned, which, limits)
-        lower, upper = _clipped(values, *_range_of(ranges))
+        lower, upper = _clipped(values, ranges.values)
         missing = self._missing(data, limits)
         lower[np.any([ranges.contradictory, *missing.values()], axis=0)] = np.nan
         return Intervals(
@@ -176,14 +177,12 @@ def _distinct(limits: Limits) -> tuple[Limits, Any]:
     return (low, high), which.ravel()
 
 
-def _range_of(ranges: Ends) -> tuple[Array, Array]:
-    """The range of h'x over C. An end that could not be verified clips nothing."""
-    least, greatest = ranges.split()
-    return np.fmax(least, -np.inf), np.fmin(greatest, np.inf)
+def _clipped(values: Array, floors: Array) -> tuple[Array, Array]:
+    """Lower and upper ends, within the range that the costs' `floors` on C give; one of NaN clips nothing.
 
-
-def _clipped(values: Array, least: Array, greatest: Array) -> tuple[Array, Array]:
-    """Lower and upper ends within the range. Crossed ends cover nothing, so swapping them only widens."""
-    k = least.shape[1]
-    lower, upper = values[:k].T, 0.0 - values[k : 2 * k].T
-    return np.minimum(lower, upper).clip(least, greatest), np.maximum(lower, upper).clip(least, greatest)
+    Crossed ends cover nothing, so swapping them only widens.
+    """
+    k, floors = len(floors) // 2, np.fmax(floors, -np.inf)
+    lower, upper, least, greatest = values[:k], 0.0 - values[k : 2 * k], floors[:k], 0.0 - floors[k:]
+    lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
+    return lower.clip(least, greatest).T, upper.clip(least, greatest).T

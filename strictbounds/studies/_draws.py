@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_floats
-from .._model.compression import ReducedData, column_norms
+from .._model.compression import ReducedData
 from .._model.errors import InputError
+from .._model.factorisation import column_norms
 from .._model.linear_model import LinearModel
 from .._solvers.side_information import SideInformation
 

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from ..._model.arrays import Array, Indices
 from .jit import inlined, kernel, returns_views
-from .vectors import add_multiple, combine_rows
+from .vectors import LANES, add_multiple, combine_rows
 
-LANES = 4  # rows of W are padded and aligned to whole vector registers
 DEPENDENT = 1e-12  # a unit column this near the span of the free ones lies in it
 CANCELLED = 1e-11  # a sum this small beside its terms is zero
 
@@ -43,7 +42,7 @@ def tableau_room(m: int, q: int, g: int) -> tuple[int, int]:
 @returns_views
 def tableau_in(floats: Array, indices: Indices, m: int, q: int, g: int, keep_rotation: bool) -> Tableau:
     """Lay a tableau out. With `keep_rotation` it accumulates Q', so that other data can start from it."""
-    width, slots = (q + m * keep_rotation + LANES) // LANES * LANES, q + g
+    width, slots = (q + m * keep_rotation + LANES) // LANES * LANES, q + g  # rows fill whole registers
     a = (m + 2) * width
     b = a + (g + 3) * q
     c = b + 4 * slots

@@ -2,8 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..._model.arrays import Array
 from .jit import inlined, kernel
+
+LANES = 4  # floats in a vector register
+
+
+def aligned_zeros(size: int) -> Array:
+    """Room for a kernel that begins on the boundary of a vector register."""
+    spare = np.zeros(size + LANES)
+    first = -spare.ctypes.data // 8 % LANES
+    return spare[first : first + size]
 
 
 @inlined
