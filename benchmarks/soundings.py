@@ -15,6 +15,7 @@ import tempfile
 import time
 import warnings
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cvxpy as cp
@@ -25,9 +26,13 @@ from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
 
 import strictbounds as sb
+from strictbounds._solvers.registry import default_methods, make_solver
 
 CHECKED = 5  # soundings that cvxpy solves too
-RUNS = {"one-at-a-time": "one-at-a-time", "default": "default", "default,oe (no --method)": None}
+ROUNDS = 5
+RUNS = {name: name for name in ("one-at-a-time", "conditional", "default")} | {
+    "default,oe (no --method)": None
+}
 
 
 def write_stack(path, count):
@@ -76,20 +81,22 @@ def plain_cvxpy(path, count):
 
 
 def error(path, methods, ends):
-    """The largest gap from the conic engine's verified ends on the first soundings, over the length."""
-    solved = (sb.files.solve(path, methods, engine="conic", sounding=i) for i in range(CHECKED))
-    exact = np.array([(row.lower, row.upper) for results in solved for row in results])
+    """The largest gap on the first soundings, over the length, from ends found with LAPACK's QR and cvxpy."""
+    exact = []
+    for i in range(CHECKED):
+        problem = sb.load(path, sounding=i)
+        for name in [methods] if methods else default_methods(problem):
+            engine = "path" if name == "conditional" else "conic"  # it has no conic form
+            result = make_solver(name, problem, engine=engine).solve(problem.y)
+            exact.append((result.lower, result.upper))
     return np.max(np.abs(ends[: len(exact)] - exact) / np.diff(exact))
 
 
-def timed(work, repeats=1):
-    """The best time of `work`, and its result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+def timed(work):
+    """The time of `work`, and its result."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
 
 
 def command_line(path, output):
@@ -117,7 +124,12 @@ def command_line(path, output):
 
 
 def report_speed(path, count):
-    floor = timed(lambda: read_and_factor(path), 3)[0] / count
+    # The floor and the methods take turns, so that a change in the machine's speed reaches them all.
+    work = {label: partial(sb.files.solve, path, methods, progress=False) for label, methods in RUNS.items()}
+    work["floor"] = partial(read_and_factor, path)
+    rounds = [{label: timed(run) for label, run in work.items()} for _ in range(ROUNDS)]
+    best = {label: min(times[label][0] for times in rounds) / count for label in work}
+    floor = best["floor"]
     seconds, ends = timed(lambda: plain_cvxpy(path, CHECKED))
     plain = seconds / CHECKED
     print(f"{'':26}{'ms each':>9}{'× floor':>9}{'speed-up':>10}{'error':>9}{'not ok':>8}")
@@ -128,9 +140,11 @@ def report_speed(path, count):
     print(f"{'floor: read K, dgeqrf':26}{1e3 * floor:9.2f}")
     line("plain cvxpy", plain, error(path, "one-at-a-time", ends), np.isnan(ends).any(axis=1).sum())
     for label, methods in RUNS.items():
-        seconds, results = timed(lambda methods=methods: sb.files.solve(path, methods, progress=False), 3)
+        results = rounds[-1][label][1]
         ends = np.array([(row.lower, row.upper) for row in results])
-        line(label, seconds / count, error(path, methods, ends), len(results) - results.counts()["ok"])
+        line(label, best[label], error(path, methods, ends), len(results) - results.counts()["ok"])
+    slowest = [max(seconds for seconds, _ in times.values()) / times["floor"][0] for times in rounds]
+    print("The slowest over the floor, round by round:", *(f"{ratio:.2f}" for ratio in slowest))
 
 
 def main():

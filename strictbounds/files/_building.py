@@ -16,7 +16,7 @@ from ._layout import is_vector
 from ._settings import NO_BOUND, NOISE_ROLES, ROLES, TEXT_ROLES, Settings
 from ._source import texts
 
-_NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth"}
+NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth"}
 
 
 @dataclass(eq=False)
@@ -29,6 +29,7 @@ class Builder:
     names_vary: bool
     labelled: bool  # some array is a table with labels
     units: str
+    model_type: type[LinearModel] = LinearModel
     _last_raw: dict[str, Any] = field(default_factory=dict)
     _last_model: LinearModel | None = None
 
@@ -57,7 +58,7 @@ class Builder:
     def _shared_or_new_model(self, raw: dict[str, Any], arrays: dict[str, Any]) -> LinearModel:
         same = {role for role, value in raw.items() if value is self._last_raw.get(role)}
         last = self._last_model
-        if last and raw.keys() <= same | _NOT_MODEL:
+        if last and raw.keys() <= same | NOT_MODEL:
             return last
         if last and "noise_cov" in same and last.n == len(arrays["K"]) == len(raw["noise_cov"]):
             model = self._model(arrays | {"noise_cov": None, "noise_std": last.noise.std})
@@ -79,7 +80,7 @@ class Builder:
         states = States(K.shape[1], None if names is None else as_names(names, "names", K.shape[1]))
         bounds = [self.settings.bound(side, arrays.get(side), states, self.names_vary) for side in NO_BOUND]
         title = getattr(h, "name", None)  # the label of a lone row or column
-        return LinearModel(
+        return self.model_type(
             K,
             h,
             **{role: arrays[role] for role in (*NOISE_ROLES, "offset") if role in arrays},
@@ -99,7 +100,7 @@ class Builder:
             "p": _leading(arrays, "num_states", p),
         }
         y = arrays.get("y", ())
-        if "num_channels" not in arrays and np.shape(y) == (n,) and (missing := np.isnan(y)).any():
+        if "num_channels" not in arrays and np.shape(y) == (n,) and np.count_nonzero(missing := np.isnan(y)):
             blank = np.flatnonzero(missing)  # padding has neither data nor a row of K
             padding = blank[~np.nan_to_num(np.asarray(arrays["K"])[blank]).any(axis=1)]
             if len(padding) == n:

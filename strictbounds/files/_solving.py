@@ -13,15 +13,15 @@ from typing import Any
 
 from .._model.arrays import as_level
 from .._model.errors import InputError, ModelMisfitWarning
-from .._model.problem import Problem
 from .._model.storage import require_writable
 from .._solvers.registry import METHODS
+from ._attempt import Methods, notes_of, shared_fit
 from ._formats import is_path
 from ._output import require_format, write_records
 from ._records import MAX_KEPT_ROWS, Record, Summary, records_of
 from ._results import Results, stack_verdict
 from ._soundings import Soundings, open_soundings
-from ._stack import Methods, StackJob, chunk_size, notes_of, reduced, rehearse, shared_fit, unpack
+from ._stack import StackJob, chunk_size, rehearse, unpack
 
 MAX_HASHED_BYTES = 1 << 26  # a larger file is known by its size and times, since hashing would double the run
 
@@ -77,8 +77,8 @@ def solve(
     with open_soundings(source, **options) as soundings:
         soundings.require("y")
         if sounding is not None or len(soundings) == 1:
-            problem = soundings[0 if sounding is None else soundings.find(sounding)]
-            results = _solve_one(problem, asked.for_problem(problem), soundings.notes, target, overwrite)
+            index = 0 if sounding is None else soundings.find(sounding)
+            results = _solve_one(soundings, index, asked, target, overwrite)
         else:
             results = _solve_stack(soundings, asked, target, overwrite, n_jobs, progress)
     if results.verdict:
@@ -95,16 +95,17 @@ def _target(output: str | os.PathLike[str], overwrite: bool, source: Any) -> Pat
 
 
 def _solve_one(
-    problem: Problem, methods: Methods, notes: list[str], target: Path | None, overwrite: bool
+    soundings: Soundings, index: int, asked: Methods, target: Path | None, overwrite: bool
 ) -> Results:
-    data = reduced(problem)
+    problem, data = soundings._reduced(index)
+    methods = asked.for_problem(problem)
     if not (draws := len(data.outside)):
         raise InputError("y has no rows")
     results = {name: methods.solve(problem, data, name) for name in methods.names}
     fit = shared_fit(results)
     records = partial(records_of, problem.id, results, fit, draws)
     summary = Summary(max(MAX_KEPT_ROWS, len(results) * len(problem.model.H)))
-    summary.add(records(), [*notes, *notes_of(results)])
+    summary.add(records(), [*soundings.notes, *notes_of(results)])
     if target:
         write_records(target, records(), overwrite)
     return Results(1, draws, target, fit.verdict(), summary, records)

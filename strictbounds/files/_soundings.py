@@ -3,15 +3,18 @@
 import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
+from .._model.compression import ReducedData
 from .._model.errors import InputError
+from .._model.linear_model import TransientModel
 from .._model.problem import Problem
 from .._model.states import States
 from ._axes import CHANNEL, SOUNDING
-from ._building import Builder
+from ._building import NOT_MODEL, Builder
 from ._csv_layout import loose
 from ._formats import is_path, open_source
 from ._layout import Layout
@@ -44,6 +47,10 @@ class Soundings:
         units = "" if jpl else variables["h"].units
         labelled = any(any(variable.labels) for variable in variables.values())
         self.build = Builder(settings, jpl, self._fields["K"].axis is not None, names_vary, labelled, units)
+        self._own_models = any(
+            self._fields[role].axis is not None for role in self._fields.keys() - NOT_MODEL
+        )
+        self._build_to_solve = replace(self.build, model_type=TransientModel)
 
     def __len__(self) -> int:
         return self._count
@@ -127,6 +134,12 @@ class Soundings:
         return (
             K.block_size if K.axis is not None and K.variable.chunks and K.variable.chunks[K.axis] > 1 else 1
         )
+
+    def _reduced(self, index: int) -> tuple[Problem, ReducedData]:
+        """A sounding as solvers take it, to be solved at once."""
+        from .._solvers.reduction import reduced  # reading alone needs no engine
+
+        return reduced(self._build_to_solve(self.read(index)), self._own_models)
 
     def _variables(self) -> tuple[dict[str, Variable], bool]:
         found, jpl = find_variables(self.label, self._names, self.settings.variables, self._file.ignores_case)

@@ -6,16 +6,13 @@ import threading
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .._model.errors import InputError, StrictBoundsError
-from .._model.fit import GoodnessOfFit
-from .._model.problem import Problem
-from .._model.results import IntervalResult
-from .._solvers.registry import default_methods, make_solver
+from .._model.errors import InputError
+from ._attempt import Attempt, Methods, notes_of, shared_fit
 from ._records import Record, records_of
 from ._settings import Settings
 from ._soundings import Soundings
@@ -23,40 +20,9 @@ from ._soundings import Soundings
 MAX_CHUNK = 256  # soundings
 REHEARSALS = 200  # at the start of the file, and as many again spread over it
 MIN_CHUNKS = 32  # so that a short stack is still shared between workers
+GROUP_ENTRIES = 1 << 17  # held by the soundings that are solved together
 
 _held = threading.local()  # .token and .soundings: the file that this thread has open
-
-
-@dataclass(frozen=True)
-class Methods:
-    """What to compute for each problem."""
-
-    names: tuple[str, ...]
-    alpha: float
-    engine: str
-
-    def for_problem(self, problem: Problem) -> "Methods":
-        """These methods, or the problem's defaults if none were named."""
-        return replace(self, names=self.names or tuple(default_methods(problem)))
-
-    def solve(self, problem: Problem, data: Any, name: str) -> IntervalResult:
-        """One method's intervals, for the problem's reduced `data`."""
-        return make_solver(name, problem, self.alpha, self.engine).solve_reduced(data)
-
-
-def reduced(problem: Problem) -> Any:
-    """The sufficient statistics of the problem's y, which every method shares."""
-    return problem.model.compression.reduce(np.atleast_2d(np.asarray(problem.y)))
-
-
-def shared_fit(results: Mapping[str, IntervalResult]) -> GoodnessOfFit:
-    """The fit is the same for every method, so take it from one that has it already."""
-    return min(results.values(), key=lambda result: callable(result.fit_source)).fit
-
-
-def notes_of(results: Mapping[str, IntervalResult]) -> list[str]:
-    """Each distinct note once."""
-    return list(dict.fromkeys(note for result in results.values() for note in result.notes))
 
 
 def chunk_size(soundings: Soundings) -> int:
@@ -75,8 +41,8 @@ def rehearse(soundings: Soundings, asked: Methods) -> tuple[Methods, tuple[Recor
     for index in tried:
         problem = None
         try:
-            problem = soundings[index]
-            methods, data = asked.for_problem(problem), reduced(problem)
+            problem, data = soundings._reduced(index)
+            methods = asked.for_problem(problem)
             results = {name: methods.solve(problem, data, name) for name in methods.names}
             rows = records_of("", results, shared_fit(results), len(data.outside))
             return methods, tuple(row._replace(**Record._field_defaults) for row in rows)
@@ -100,8 +66,12 @@ class StackJob:
         records: list[Record] = []
         notes: dict[str, None] = {}
         with self._opened() as soundings:
-            for index in range(len(soundings))[number * self.size : (number + 1) * self.size]:
-                records += self._solve(soundings, index, notes)
+            indices = range(len(soundings))[number * self.size : (number + 1) * self.size]
+            for group in _groups(soundings, indices):
+                self._solve(group)
+                for attempt in group:
+                    records += attempt.records(self.blanks)
+                    notes |= dict.fromkeys(notes_of(attempt.results))
         return {"json": np.frombuffer(json.dumps([records, list(notes)]).encode(), np.uint8)}
 
     @contextmanager
@@ -124,29 +94,26 @@ class StackJob:
             _held.token, _held.soundings = self.token, soundings
             yield soundings
 
-    def _solve(self, soundings: Soundings, index: int, notes: dict[str, None]) -> list[Record]:
-        """Whatever goes wrong costs this sounding alone, and where possible only one method."""
-        name, results, failures, rows = str(index), {}, {}, []
-        try:
-            name = soundings.id(index)
-            problem = soundings[index]
-            data = reduced(problem)
-            for method in self.methods.names:
-                try:
-                    results[method] = self.methods.solve(problem, data, method)
-                except InputError as error:
-                    failures[method] = str(error)
-            if results:
-                rows = list(records_of(name, results, shared_fit(results), len(data.outside)))
-                notes |= dict.fromkeys(notes_of(results))
-        except Exception as error:
-            reason = (
-                str(error) if isinstance(error, StrictBoundsError) else f"{type(error).__name__}: {error}"
-            )
-            failures = dict.fromkeys(self.methods.names, reason)
-        return rows + [
-            b._replace(id=name, reason=failures[b.method]) for b in self.blanks if b.method in failures
-        ]
+    def _solve(self, group: list[Attempt]) -> None:
+        """Take the whole group through each stage, whose code then stays in the processor's cache."""
+        for attempt in group:
+            attempt.run(attempt.prepare)
+        for name in self.methods.names:
+            for attempt in group:
+                attempt.run(attempt.solve, self.methods, name)
+        for attempt in group:
+            attempt.run(attempt.tabulate)
+
+
+def _groups(soundings: Soundings, indices: range) -> Iterator[list[Attempt]]:
+    """These soundings, read and reduced, as many at a time as take little memory."""
+    group, entries = [], 0
+    for index in indices:
+        group.append(Attempt(soundings, index))
+        entries += group[-1].entries
+        if entries >= GROUP_ENTRIES or index == indices[-1]:
+            yield group
+            group, entries = [], 0
 
 
 def unpack(chunk: Mapping[str, Any]) -> tuple[list[Record], list[str]]:
