@@ -85,3 +85,18 @@ def test_a_nearly_null_direction_is_followed_to_its_end(engine):
     model = sb.LinearModel([[1, -1], [0, 1e-10]], [1, -1 + 1e-9], noise_var=1, constraints=C(lower=0))
     exact = 1 + 1.959964 * np.hypot(1, 10)
     assert exact - 1e-5 <= sb.OneAtATime(model, engine=engine).solve([1.0, 0]).upper <= 1.001 * exact
+
+
+@pytest.mark.parametrize("angle", [1e-3, 1e-4, 1e-6, 1e-7])
+@pytest.mark.parametrize("slope", [1e-9, 1e-8, 3e-8])
+def test_nearly_opposite_rows_hide_no_part_of_h(angle, slope):
+    """h falls slowly along the edge of a thin wedge, which the data do not see."""
+    wedge = C([-10, -1e8, -1e8], [10, 1e8, 1e8], A=[[-angle, 1, -1], [-angle, -1, 1]], b=0)
+    model = sb.LinearModel([[1, 0, 0], [0, 1, -1]], [1, -slope, -slope], noise_std=1, constraints=wedge)
+    for solver in (
+        sb.Simultaneous(model),
+        sb.Simultaneous(model, engine="conic"),
+        sb.PriorOptimized(model, [1, 0, 0]),
+    ):
+        result = solver.solve([1.0, 0])
+        assert result.status == "failed" or result.covers(model.h @ [0, 1e8, 1e8])
