@@ -67,7 +67,7 @@ def test_every_method_gives_what_it_gives_on_the_whole_model(method):
         assert repr(list(sb.files.solve(arrays, method, sounding=index))) == repr([row])
 
 
-@pytest.mark.parametrize("units", [1e-145, 1e-120, 1e120])
+@pytest.mark.parametrize("units", [1e-145, 1e-120, 1e120, 4.8e152])
 def test_units_near_the_ends_of_the_floats_do_not_matter(units):
     arrays = stack(2, TALL)
     wanted = [direct(arrays, i) for i in range(2)]

@@ -11,6 +11,7 @@ from .kernels.vectors import aligned_zeros
 FEWEST_CHANNELS = 400  # with fewer, or with more states, LAPACK is as fast
 MOST_STATES = 400
 SMALLEST_ENTRY = 1e40 * SMALLEST_SQUARE**0.5  # beside this, what the kernel leaves out is negligible
+LARGEST_ENTRY = 1e150  # past it, a product in the kernel may have overflowed
 
 
 def folded(model: LinearModel, y: Array) -> tuple[LinearModel, Array]:
@@ -21,7 +22,7 @@ def folded(model: LinearModel, y: Array) -> tuple[LinearModel, Array]:
     triangle = triangle_of(model.K, y - model.offset, model.noise.std)
     sizes = np.abs(triangle).max(axis=0)
     faint = sizes[:p] < SMALLEST_ENTRY
-    if not sizes.max() < np.inf or (np.count_nonzero(faint) and model.K[:, faint].any()):
+    if not sizes.max() < LARGEST_ENTRY or (np.count_nonzero(faint) and model.K[:, faint].any()):
         return model, y
     return model._on_rows(triangle[:, :p]), triangle[:, p]
 
