@@ -147,7 +147,7 @@ class LinearModel:
 
     @staticmethod
     def _own(K: Array) -> Array:
-        return K.copy()
+        return K.copy(order="F")  # the order sets the last bits of `offset`, which checkpoints compare
 
     def _on_rows(self, K: Array) -> "LinearModel":
         """This model on white data that were rotated into fewer rows. `n` still counts the channels."""
