@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 from degenerate import assert_same_ends, random_case, seeds, unreduced_ends, unreduced_s2
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from scipy import stats
 
 import strictbounds as sb
@@ -99,6 +99,7 @@ def test_an_unconstrained_problem_gives_the_textbook_interval(seed):
 
 @settings(max_examples=150)
 @given(seeds)
+@example(80)  # an end on a vertex of general rows, whose multipliers carry the pivots' error
 def test_certificates_prove_the_ends_in_the_users_own_terms(seed):
     case = random_case(seed)
     model = case.model.replace(noise_std=case.rng.uniform(0.5, 2, case.model.n), offset=3.0)

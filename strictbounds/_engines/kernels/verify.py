@@ -17,7 +17,7 @@ from .vectors import absolute_dot, add_multiple, assign, dot
 
 GAP_TOLERANCE = 2e-7  # of the distance from the fit to the end; for a fit, of the noise variance
 FEASIBILITY_TOLERANCE = 1e-9  # of the terms in a row
-DUAL_TOLERANCE = 2e-11  # of the terms from the cost and K in each entry of c
+DUAL_TOLERANCE = 2e-11  # of the terms in each entry of c
 LARGEST_HIDDEN = 1e-9  # of the cost and w: rounding in c that need not be charged in full
 ROUNDING = 16 * EPSILON
 OUTWARD_MARGIN = 128 * EPSILON  # so that rounding cannot exclude a truth that sits exactly on a corner
@@ -41,7 +41,7 @@ def certified(problem: Instance, cost: Array, centre: Array, point: Array, work:
     if radius2 == RAY:
         return -math.inf if _is_ray(K, G, lower, upper, cost, x) else math.nan
 
-    c, c_rounding = work[0, :q], work[1, :q]
+    c, row_terms = work[0, :q], work[1, :q]
     assign(c, cost)
     misfit = alignment = mismatch = 0.0
     for i in range(m):
@@ -61,7 +61,7 @@ def certified(problem: Instance, cost: Array, centre: Array, point: Array, work:
         extent = max(extent, abs(x[j] - centre[j]))
         advance += cost[j] * (centre[j] - x[j])
         cost_scale = max(cost_scale, abs(cost[j]) * min(upper[j] - lower[j] + 1e-4, 1.0))
-        largest_cost, c_rounding[j] = max(largest_cost, abs(cost[j])), 0.0
+        largest_cost, row_terms[j] = max(largest_cost, abs(cost[j])), 0.0
     extent += max(radius, 1.0)
 
     # `gap` is signed and sets the bound; `error` adds up its terms' sizes and decides.
@@ -78,18 +78,20 @@ def certified(problem: Instance, cost: Array, centre: Array, point: Array, work:
             error += max(abs(term) - strength * FEASIBILITY_TOLERANCE * size, 0.0)
             for j in range(q):
                 c[j] -= multipliers[i] * G[i, j]
-                c_rounding[j] += ROUNDING * strength * abs(G[i, j])
+                row_terms[j] += strength * abs(G[i, j])
     # Pivots on rows leave error in entries whose own terms are tiny. That passes if it is negligible over
     # the whole size of x, and is charged for that size.
     span = extent + math.sqrt(dot(x, x))
     negligible = 10 * DUAL_TOLERANCE * abs(advance) / span if len(G) else 0.0
+    dual_scale = largest_cost + w_norm
     for j in range(q):
-        noise = DUAL_TOLERANCE * (abs(cost[j]) + w_norm * tied[j]) + c_rounding[j]
+        # Nearly opposite rows have huge multipliers. Their tolerance or rounding could hide an error.
+        hidden = ROUNDING * row_terms[j]
+        noise = DUAL_TOLERANCE * (abs(cost[j]) + w_norm * tied[j] + min(row_terms[j], dual_scale)) + hidden
         reach = extent if abs(c[j]) <= noise else span if abs(c[j]) <= negligible else math.inf
         term = _gap_term(c[j], x[j], lower[j], upper[j], reach)
-        # Nearly opposite rows have huge multipliers, whose rounding can hide a real error.
-        if c_rounding[j] > LARGEST_HIDDEN * (largest_cost + w_norm) and abs(c[j]) <= noise:
-            term += c_rounding[j] * (upper[j] - lower[j])
+        if hidden > LARGEST_HIDDEN * dual_scale and abs(c[j]) <= noise:
+            term += hidden * (upper[j] - lower[j])
         gap, error = gap + term, error + term
 
     residual_noise = ROUNDING * (y_norm + absolute_dot(tied, x))
