@@ -93,3 +93,10 @@ def test_the_demo_prints_the_comparison_and_keeps_an_earlier_figure(folder, caps
     assert all(word in printed for word in ("optimal estimation", "finite-sample", "empirical", "synthetic"))
     assert (folder / "strictbounds-demo.png").read_text() == "earlier"
     assert (folder / "strictbounds-demo-2.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_printed_csv_is_utf_8_in_any_locale(monkeypatch):
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    assert coverage({"functional_names": ["XCO₂"]}, "--format", "csv") == 0
+    stream.flush()
+    assert "XCO₂" in stream.buffer.getvalue().decode()

@@ -14,7 +14,7 @@ from ..studies._checkpoint import discard_checkpoint
 from ..studies._coverage import describe_breach
 from ..studies._truths import NEEDS
 from .main import ExitCode
-from .options import add_method_arguments, add_problem_arguments, load_problem
+from .options import add_method_arguments, add_problem_arguments, data_stdout, load_problem
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -102,7 +102,7 @@ def run(arguments: argparse.Namespace) -> ExitCode:
         ax = plots.panels(size=WIDE_INCHES)[1]
         plots.save(plots.coverage_against_length(study, ax), arguments.figure, overwrite)
     if arguments.format == "csv":
-        write_rows(sys.stdout, list(columns), rows)
+        write_rows(data_stdout(), list(columns), rows)
         print(*study.table().notes, sep="\n", file=sys.stderr)
     else:
         print(study)
