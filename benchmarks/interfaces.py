@@ -90,7 +90,7 @@ def large():
     rows = []
     for backend in ("ecos", "clarabel"):
         peer = Peer(one, backend)
-        data, start = one.compression.reduce(y[None]), time.perf_counter()
+        data, start = one.compression.reduce(y), time.perf_counter()
         peer.least_misfit(peer.prepared.project(data).y[0] @ peer.rotation)
         fit = time.perf_counter() - start
         theirs, total = best_time(lambda peer=peer, data=data: peer.solve_reduced(data), repeats=1)

@@ -11,6 +11,7 @@ import timeit
 import tracemalloc
 
 import numpy as np
+from common import best_time
 from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
@@ -25,11 +26,6 @@ def toy(count, rng):
     return w, 1.75**w + rng.normal(1, np.sqrt(2), count)
 
 
-def timed(call):
-    began = time.perf_counter()
-    return call(), time.perf_counter() - began
-
-
 def conditioned(fit, u):
     given = fit.condition(u)
     return given.mean, given.std, *given.interval()
@@ -42,7 +38,7 @@ def against_gmr(fit, u, ours):
         return ["gmr is not installed", "-", "-", ""]
     joint = fit.joint
     peer = GMM(len(joint.weights), joint.weights.copy(), joint.means.copy(), joint.covariances.copy())
-    theirs, seconds = timed(lambda: [peer.condition([1], [value]) for value in u[:LOOPED]])
+    theirs, seconds = best_time(lambda: [peer.condition([1], [value]) for value in u[:LOOPED]], repeats=1)
     mean, _, lower, _ = conditioned(fit, u[:LOOPED])
     means = [one.priors @ one.means[:, 0] for one in theirs]
     tails = [
@@ -81,7 +77,7 @@ def main():
     sb.MixtureRegression.fit(*toy(50, rng), components=1)  # imports scikit-learn
     for count in (50_000, 500, 5_000):
         pairs = toy(count, rng)
-        fit, seconds = timed(lambda pairs=pairs: sb.MixtureRegression.fit(*pairs))
+        fit, seconds = best_time(lambda pairs=pairs: sb.MixtureRegression.fit(*pairs), repeats=1)
         error = np.abs(fit.condition([13.76, 22.41]).mean - [4.5364, 5.4567]).max()
         rows.append(
             [

@@ -12,7 +12,6 @@ import pstats
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from contextlib import suppress
 from functools import partial
@@ -21,6 +20,7 @@ from pathlib import Path
 import cvxpy as cp
 import h5py
 import numpy as np
+from common import best_time
 from scipy.linalg import lapack
 from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
@@ -92,13 +92,6 @@ def error(path, methods, ends):
     return np.max(np.abs(ends[: len(exact)] - exact) / np.diff(exact))
 
 
-def timed(work):
-    """The time of `work`, and its result."""
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
-
-
 def command_line(path, output):
     """Seconds and peak resident MB of the whole command, start-up and writing included."""
     # Linux starts a child's peak at its parent's, so a small process stands between this one and the command.
@@ -119,7 +112,8 @@ def command_line(path, output):
         "-o",
         output,
     ]
-    seconds, peak = timed(lambda: subprocess.check_output(words, env=os.environ | {"OMP_NUM_THREADS": "1"}))
+    env = os.environ | {"OMP_NUM_THREADS": "1"}
+    peak, seconds = best_time(lambda: subprocess.check_output(words, env=env), repeats=1)
     return seconds, int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
@@ -127,10 +121,10 @@ def report_speed(path, count):
     # The floor and the methods take turns, so that a change in the machine's speed reaches them all.
     work = {label: partial(sb.files.solve, path, methods, progress=False) for label, methods in RUNS.items()}
     work["floor"] = partial(read_and_factor, path)
-    rounds = [{label: timed(run) for label, run in work.items()} for _ in range(ROUNDS)]
-    best = {label: min(times[label][0] for times in rounds) / count for label in work}
+    rounds = [{label: best_time(run, repeats=1) for label, run in work.items()} for _ in range(ROUNDS)]
+    best = {label: min(times[label][1] for times in rounds) / count for label in work}
     floor = best["floor"]
-    seconds, ends = timed(lambda: plain_cvxpy(path, CHECKED))
+    ends, seconds = best_time(lambda: plain_cvxpy(path, CHECKED), repeats=1)
     plain = seconds / CHECKED
     print(f"{'':26}{'ms each':>9}{'× floor':>9}{'speed-up':>10}{'error':>9}{'not ok':>8}")
 
@@ -140,10 +134,10 @@ def report_speed(path, count):
     print(f"{'floor: read K, dgeqrf':26}{1e3 * floor:9.2f}")
     line("plain cvxpy", plain, error(path, "one-at-a-time", ends), np.isnan(ends).any(axis=1).sum())
     for label, methods in RUNS.items():
-        results = rounds[-1][label][1]
+        results = rounds[-1][label][0]
         ends = np.array([(row.lower, row.upper) for row in results])
         line(label, best[label], error(path, methods, ends), len(results) - results.counts()["ok"])
-    slowest = [max(seconds for seconds, _ in times.values()) / times["floor"][0] for times in rounds]
+    slowest = [max(seconds for _, seconds in times.values()) / times["floor"][1] for times in rounds]
     print("The slowest over the floor, round by round:", *(f"{ratio:.2f}" for ratio in slowest))
 
 

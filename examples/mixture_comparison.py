@@ -89,7 +89,7 @@ class Relinearised:
             return found.estimate - 1.959964 * found.std, found.estimate + 1.959964 * found.std
         if self.name == MIXTURE:
             return self.fit.condition(found.estimate).interval()
-        data = tangent.compression.reduce(y[None])
+        data = tangent.compression.reduce(y)
         return STRICT[self.name](tangent).solve_reduced(data, **side)
 
 

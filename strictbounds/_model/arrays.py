@@ -110,6 +110,14 @@ def as_count(value: Any, name: str) -> int:
     return int(value)
 
 
+def as_positive(value: Any, name: str) -> float:
+    """One finite number above zero."""
+    (number,) = as_vector(value, name, 1)
+    if number <= 0:
+        raise InputError(f"{name} must be positive, got {number:g}")
+    return float(number)
+
+
 def frozen(array: Array) -> Array:
     """Make an array that we own read-only, since factorisations of it are cached."""
     array.flags.writeable = False

@@ -56,7 +56,8 @@ class Compression:
         return self._tall.expand(leading) if self._tall else leading
 
     def reduce(self, y: Array) -> ReducedData:
-        """Reduce data of shape (draws, n)."""
+        """Reduce data of shape (draws, n), or one y as one draw."""
+        y = y if y.ndim == 2 else y[None]
         with np.errstate(invalid="ignore", over="ignore"):
             coordinates, outside = self._by_differences(y) if len(y) > self.rank else self._exactly(y)
             present = np.isfinite(outside + np.vecdot(coordinates, coordinates))

@@ -68,7 +68,7 @@ class Solver(ABC):
     def _intervals(self, data: ReducedData) -> Intervals: ...
 
     def _reduce(self, y: Array) -> ReducedData:
-        return self.model.compression.reduce(y if y.ndim == 2 else y[None])
+        return self.model.compression.reduce(y)
 
     @staticmethod
     def _checked(result: IntervalResult) -> IntervalResult:

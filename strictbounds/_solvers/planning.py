@@ -39,7 +39,7 @@ def planning_state(model: LinearModel, reference: Any) -> Array:
 
 def best_fitting_state(model: LinearModel, y: Array) -> Array:
     """A state in C that attains s². It depends on y, so it must never serve as a reference."""
-    return within_constraints(model, search_for(model).best_fit(model.compression.reduce(y[None]))[0])
+    return within_constraints(model, search_for(model).best_fit(model.compression.reduce(y))[0])
 
 
 def expected_lengths(model: LinearModel, state: Array, alpha: Any, rows: Array, reach: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from .._model.arrays import Array, as_count, as_floats, as_rows, as_vector, require_finite
+from .._model.arrays import Array, as_count, as_floats, as_positive, as_rows, as_vector, require_finite
 from .._model.covariance import Covariance
 from .._model.errors import InputError
 from .._model.table import Table, Tabular, format_number
@@ -92,9 +92,7 @@ class IteratedRetrieval:
         self.h = as_rows(h, "h", p).copy()
         self.prior = Covariance.from_matrix(prior_cov, "prior_cov", p)
         self.max_iterations = as_count(max_iterations, "max_iterations")
-        self.tolerance = float(as_vector(tolerance, "tolerance", 1)[0])
-        if self.tolerance <= 0:
-            raise InputError(f"tolerance must be positive, got {self.tolerance:g}")
+        self.tolerance = as_positive(tolerance, "tolerance")
         spectrum, jacobian = (
             as_floats(part, "the forward model") for part in forward_and_jacobian(self.prior_mean)
         )

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._model.arrays import Array, aligned
+from .._model.arrays import Array, aligned, as_positive
 from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._model.table import Table, Tabular, format_number
 from ._coverage import coverage_study
 from ._report import format_share, study_notes, table_of
 from ._study import BySolver, CoverageStudy
-from ._truths import as_positive
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._engines.search import search_for
-from .._model.arrays import Array, as_count, as_vector
+from .._model.arrays import Array, as_count, as_positive, as_vector
 from .._model.covariance import Covariance
 from .._model.errors import InputError
 from .._model.limits import MAX_STATES, check_size
@@ -79,15 +79,7 @@ def plausible_truths(
             return _tidied(model, within_constraints(model, mean)[None]), "the prior mean"
         case _:
             y = model.as_data(np.atleast_2d(model.as_data(problem.y))[0])
-            return _best_fits(model, y[None]), "the best fit to y, which is rougher than a real state"
-
-
-def as_positive(value: Any, name: str) -> float:
-    """One finite number above zero."""
-    (number,) = as_vector(value, name, 1)
-    if number <= 0:
-        raise InputError(f"{name} must be positive, got {number:g}")
-    return float(number)
+            return _best_fits(model, y), "the best fit to y, which is rougher than a real state"
 
 
 def _coloured(model: LinearModel, mean: Any, cov: Any, white: Array) -> Array:
