@@ -30,7 +30,7 @@ def compare(name):
     def fresh():
         return problem.model.replace(h=problem.model.H[functional])
 
-    backend = faster_backend(fresh(), y[:20], alpha)
+    backend = faster_backend(fresh(), y[:200], alpha)  # on few draws, noise can pick the slower one
     ours, our_time = best_time(lambda: sb.OneAtATime(fresh(), alpha).solve(y), repeats=7)
     theirs, their_time = best_time(lambda: Peer(fresh(), backend, alpha).solve(y)[:, :, 0], repeats=2)
     checked = slice(wanted.shape[1])
