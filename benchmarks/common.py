@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import strictbounds as sb
-from strictbounds._model.table import Table
+from strictbounds._support.table import Table
 
 REFERENCE = Path(os.environ.get("STRICTBOUNDS_REFERENCE", Path(__file__).parents[2] / "shared" / "reference"))
 

@@ -5,7 +5,7 @@ import timeit
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from strictbounds._model.table import Table
+from strictbounds._support.table import Table
 from strictbounds.datasets import OCO2Instrument, oco2_scene, unfolding
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import strictbounds as sb
-from strictbounds._model.table import Table
+from strictbounds._support.table import Table
 
 SURFACES = ("land", "forest", "desert", "ocean")
 SINGULAR_VALUES = (1, 5, 10, 15, 20, 25, 30, 35)

@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
 import strictbounds as sb
-from strictbounds._model.table import Table
+from strictbounds._support.table import Table
 
 ROWS, LOOPED = 100_000, 2_000
 

@@ -14,7 +14,7 @@ from mixture import toy
 from threadpoolctl import threadpool_limits
 
 import strictbounds as sb
-from strictbounds._model.table import Table
+from strictbounds._support.table import Table
 
 TRAINING, HELD_OUT = 5_000, 50_000
 R_SCRIPT = """

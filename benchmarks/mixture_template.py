@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 import strictbounds as sb
-from strictbounds._model.table import Table
+from strictbounds._support.table import Table
 from strictbounds.studies import ObservingSystem, mixture_pipeline
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import strictbounds as sb
-from strictbounds._model.storage import atomic_path
+from strictbounds._support.storage import atomic_path
 
 SAMPLES = {
     "synthetic_oco2.npz": sb.datasets.oco2_scene,

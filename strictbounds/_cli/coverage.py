@@ -5,12 +5,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from .._model.errors import InputError
-from .._model.storage import require_writable
 from .._solvers.registry import default_methods, make_solver
+from .._support.checkpoint import discard_checkpoint
+from .._support.errors import InputError
+from .._support.storage import require_writable
 from ..files._csv import write_rows, write_table
 from ..studies import coverage_study, plausible_truths
-from ..studies._checkpoint import discard_checkpoint
 from ..studies._coverage import describe_breach
 from ..studies._truths import NEEDS
 from .main import ExitCode

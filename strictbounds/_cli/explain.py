@@ -3,8 +3,8 @@
 import argparse
 import warnings
 
-from .._model.errors import ModelMisfitWarning
-from ..studies._explanation import explain
+from .._explain.explanation import explain
+from .._support.errors import ModelMisfitWarning
 from .main import ExitCode
 from .options import add_problem_arguments, load_problem
 

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from enum import IntEnum
 
-from .._model.errors import StrictBoundsError
+from .._support.errors import StrictBoundsError
 
 COMMANDS = {
     "solve": "intervals for a problem file, or for a stack of soundings",

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._model.errors import InputError
-from .._model.storage import require_writable
+from .._support.errors import InputError
+from .._support.storage import require_writable
 from ..files._csv import write_rows, write_table
-from ..files._mixture import FILL_VALUES, apply_mixture_table, fit_mixture_table
 from ..mixture._selection import FAMILIES
 from ..mixture._strata import load_regression
 from .main import ExitCode
+from .mixture_tables import FILL_VALUES, apply_mixture_table, fit_mixture_table
 from .options import data_stdout
 
 

@@ -6,8 +6,8 @@ import sys
 from typing import Any, TextIO
 
 from .. import files
-from .._model.errors import InputError
 from .._model.problem import Problem
+from .._support.errors import InputError
 
 
 def add_problem_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from .. import files
-from .._model.errors import InputError, ModelMisfitWarning
+from .._support.errors import InputError, ModelMisfitWarning
 from .main import ExitCode
 from .options import add_method_arguments, add_problem_arguments, data_stdout, reading_options
 

@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from .._model.arrays import Array, Mask
-from .._model.errors import InputError
+from .._support.errors import InputError
 from .kernels.points import FIT, NOTHING, RAY, Instance
 from .kernels.verify import DUAL_TOLERANCE, verify
 from .program import Answers, Batch, Program, Task

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._model.arrays import Mask
-from .._model.errors import InputError
+from .._support.errors import InputError
 from .kernels.jit import COMPILED
 from .path import solve_path
 from .program import Answers, Batch, Program, Task

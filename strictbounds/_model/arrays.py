@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InputError
-from .limits import check_size
+from .._support.errors import InputError
+from .._support.limits import check_size
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_] | Any  # NumPy types a reduction over one axis as possibly scalar

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._support.errors import InputError
 from .arrays import Array, as_rows, as_vector
-from .errors import InputError
 from .polyhedron import Polyhedron
 from .states import States
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from .._support.errors import InputError
 from .arrays import Array, Labels, aligned, as_vector, frozen, require_finite
-from .errors import InputError
 
 ASYMMETRY_TOLERANCE = 1e-6  # in correlation units; admits matrices that were stored in float32
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .._support.errors import InputError
+from .._support.limits import MAX_STATES, check_size
 from .arrays import Array, Labels, aligned, as_rows, as_vector, frozen, labels_of, require_finite
 from .compression import Compression
 from .constraints import as_constraints
 from .covariance import Covariance
-from .errors import InputError
-from .limits import MAX_STATES, check_size
 from .polyhedron import Polyhedron
 from .states import States, as_names
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from .._support.errors import InputError
 from .arrays import Array, Mask, frozen
-from .errors import InputError
 from .states import States
 
 MEMBERSHIP_TOLERANCE = 1e-9  # relative to the size of the terms in each constraint

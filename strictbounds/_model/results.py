@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._support.table import Table, Tabular, format_ends, format_level, format_number
 from .arrays import Array
 from .fit import GoodnessOfFit
-from .table import Table, Tabular, format_ends, format_level, format_number
 
 MAX_PRINTED_ROWS = 20
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from .._support.errors import InputError
 from .arrays import Array, as_vector
-from .errors import InputError
 
 
 def as_names(names: Any, argument: str, size: int) -> tuple[str, ...]:

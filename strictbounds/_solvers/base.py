@@ -11,10 +11,10 @@ import numpy as np
 
 from .._model.arrays import Array, Mask, as_level
 from .._model.compression import ReducedData
-from .._model.errors import InputError, ModelMisfitWarning
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Certificate, Guarantee, IntervalResult, Status
+from .._support.errors import InputError, ModelMisfitWarning
 
 MISSING_DATA = "y has a missing, masked or infinite value"
 UNVERIFIED = "no engine could verify an end"

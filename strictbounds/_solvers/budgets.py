@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._model.arrays import Array
-from .._model.errors import InputError
+from .._support.errors import InputError
 
 ROUNDING = 1e-12
 SHARES = 1 / (1 + np.exp(-np.arange(-12.0, 3.1, 0.25)))  # of a pair's budget: 6e-6 to 0.95

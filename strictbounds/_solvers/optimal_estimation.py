@@ -11,12 +11,12 @@ from scipy.special import ndtr
 from .._model.arrays import Array, as_vector
 from .._model.compression import ReducedData
 from .._model.covariance import Covariance
-from .._model.errors import InputError
 from .._model.factorisation import Householder, column_norms
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee
-from .._model.table import Table, Tabular, format_number
+from .._support.errors import InputError
+from .._support.table import Table, Tabular, format_number
 from .base import MISSING_DATA, Intervals, Solver
 from .quantiles import normal_quantile
 

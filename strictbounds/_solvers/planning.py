@@ -6,9 +6,9 @@ import numpy as np
 
 from .._engines.search import Ball, search_for
 from .._model.arrays import Array, as_level, as_vector
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._model.states import States
+from .._support.errors import InputError
 from .noiseless import noiseless_data, within_constraints
 from .quantiles import normal_quantile
 

@@ -11,10 +11,10 @@ from .._engines.dispatch import EngineChoice
 from .._engines.search import Ball, Ends, Limits
 from .._model.arrays import Array, as_vector
 from .._model.compression import ReducedData
-from .._model.errors import InputError, StrictBoundsError
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee, IntervalResult
+from .._support.errors import InputError, StrictBoundsError
 from .base import MISSING_DATA, Intervals
 from .constrained import CONTRADICTION, ConstrainedSolver
 from .noiseless import noiseless_data, within_constraints

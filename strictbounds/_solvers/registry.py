@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from .._model.errors import InputError
 from .._model.problem import Problem
+from .._support.errors import InputError
 from .base import Solver
 from .default import guaranteed_solver
 from .optimal_estimation import OptimalEstimation

@@ -10,10 +10,10 @@ import numpy as np
 from .._engines.search import Limits
 from .._model.arrays import Array, as_level, as_vector, require_finite
 from .._model.compression import ReducedData
-from .._model.errors import InputError
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import IntervalResult
+from .._support.errors import InputError
 from .base import Intervals, Solver
 from .budgets import split_budget
 from .constrained import ConstrainedSolver, Cuts

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._model.arrays import Array, as_floats, as_level, as_vector
-from .._model.errors import InputError
+from .._support.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

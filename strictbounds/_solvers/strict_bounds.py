@@ -12,10 +12,10 @@ from .._engines.dispatch import EngineChoice
 from .._engines.search import Ball, Ends, Limits
 from .._model.arrays import Array
 from .._model.compression import ReducedData
-from .._model.errors import InputError
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee, IntervalResult
+from .._support.errors import InputError
 from .base import Intervals
 from .constrained import CONTRADICTION, ConstrainedSolver
 from .quantiles import chi2_quantile, normal_quantile

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from .._model.arrays import as_vector
-from .._model.errors import InputError
+from .._support.errors import InputError
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from .._model.arrays import as_count
 from .._model.constraints import Constraints
-from .._model.limits import MAX_STATES
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
+from .._support.limits import MAX_STATES
 from ._arguments import as_between
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from .._model.arrays import Array, as_count, as_rows, as_vector, frozen
 from .._model.covariance import Covariance
-from .._model.errors import InputError
-from .._model.limits import check_size
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
 from .._model.states import States
+from .._support.errors import InputError
+from .._support.limits import check_size
 from ._arguments import as_between, choose
 from ._atmosphere import LAYER_MEAN, LAYERS, Geometry, scatterer_amounts, scatterer_optics
 from ._bands import BANDS, CHANNELS, O2_PPM, band_table

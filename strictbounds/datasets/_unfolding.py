@@ -11,10 +11,10 @@ from scipy.special import ndtr
 
 from .._model.arrays import Array, as_count
 from .._model.constraints import Constraints
-from .._model.errors import InputError
-from .._model.limits import MAX_STATES, check_size
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
+from .._support.errors import InputError
+from .._support.limits import MAX_STATES, check_size
 from ._arguments import as_between, choose
 
 QUADRATURE_POINTS = 2000  # at least, over the whole range

@@ -1,5 +1,5 @@
 from ._output import read_results as read_results
-from ._results import Results as Results
+from ._solving import Results as Results
 from ._solving import solve as solve
 from ._soundings import Soundings as Soundings
 from ._soundings import load as load

@@ -6,7 +6,7 @@ Axes go by letter: s soundings, n channels, p states, and k the rows of a y or h
 import re
 from collections.abc import Mapping
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ._settings import AXIS_LETTERS, NOISE_ROLES, ROLES
 from ._source import Variable
 

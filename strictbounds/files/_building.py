@@ -7,10 +7,10 @@ import numpy as np
 
 from .._model.arrays import aligned, as_floats, as_vector, labels_of
 from .._model.constraints import Constraints
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
 from .._model.states import States, as_names
+from .._support.errors import InputError
 from . import _jpl
 from ._layout import is_vector
 from ._settings import NO_BOUND, NOISE_ROLES, ROLES, TEXT_ROLES, Settings

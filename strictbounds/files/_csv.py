@@ -14,8 +14,8 @@ from typing import Any, TextIO
 import numpy as np
 
 from .._model.arrays import Array
-from .._model.errors import InputError
-from .._model.storage import atomic_path
+from .._support.errors import InputError
+from .._support.storage import atomic_path
 from ._csv_layout import find_header, find_separator, is_comment, loose, read_text, rectangular, split_rows
 from ._numbers import evident_mark, is_value, marks_that_fit, parse_number
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ._numbers import is_value
 
 MAX_CSV_BYTES = 200_000_000

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ._source import Variable
 
 BLOCK_ENTRIES = 1 << 18  # read at a time, so that a block stays in the processor's cache

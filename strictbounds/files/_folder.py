@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ._csv import CsvTable, read_cells, read_table
 from ._csv_layout import counts_up, loose
 from ._numbers import is_value

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ._objects import ObjectSource
 from ._source import Source, readable
 

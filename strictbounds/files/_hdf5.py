@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ._source import Source, Variable, contiguous_chunks
 
 

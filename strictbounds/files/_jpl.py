@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 
 FILL_VALUE = -999999.0  # used whether or not a variable declares it
 PPM = 1e6

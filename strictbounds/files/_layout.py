@@ -8,8 +8,8 @@ import re
 
 import numpy as np
 
-from .._model.errors import InputError
-from .._model.limits import MAX_STATES, check_size
+from .._support.errors import InputError
+from .._support.limits import MAX_STATES, check_size
 from ._axes import ambiguous, declared_axes, named_dimensions, own_axis
 from ._field import Field
 from ._settings import ROLES, SEVERAL, Settings

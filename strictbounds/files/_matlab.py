@@ -11,8 +11,8 @@ import numpy as np
 from scipy.io import loadmat, whosmat
 from scipy.sparse import csc_array, issparse
 
-from .._model.errors import InputError
-from .._model.limits import check_size
+from .._support.errors import InputError
+from .._support.limits import check_size
 from ._hdf5 import Hdf5Source
 from ._layout import is_vector
 from ._source import Source, Variable, in_memory, stacked

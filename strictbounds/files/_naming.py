@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 from . import _jpl
 from ._csv_layout import loose
 from ._settings import NOISE_ROLES, ROLES

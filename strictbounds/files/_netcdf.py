@@ -9,7 +9,7 @@ from typing import Any
 import netCDF4
 import numpy as np
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ._source import Source, Variable, contiguous_chunks
 
 LIBRARY_LOCK = threading.RLock()  # the C library is not thread-safe, and Dask workers have threads

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from .._model.errors import InputError
-from .._model.limits import MAX_ENTRIES, check_size
+from .._support.errors import InputError
+from .._support.limits import MAX_ENTRIES, check_size
 from ._source import Source, Variable
 
 

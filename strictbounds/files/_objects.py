@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._model.arrays import labels_of
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ._source import Source, Variable, in_memory
 
 

@@ -11,8 +11,8 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from .._model.errors import InputError
-from .._model.storage import atomic_path
+from .._support.errors import InputError
+from .._support.storage import atomic_path
 from ._csv import unguarded, write_rows
 from ._records import Record
 from ._source import readable

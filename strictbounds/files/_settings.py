@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array
-from .._model.errors import InputError
 from .._model.states import States
+from .._support.errors import InputError
 
 # The axes of each array: n channels, p states, m rows of A, e rows of A_eq and k functionals.
 ROLES = {

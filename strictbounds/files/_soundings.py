@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._model.compression import ReducedData
-from .._model.errors import InputError
 from .._model.linear_model import TransientModel
 from .._model.problem import Problem
 from .._model.states import States
+from .._support.errors import InputError
 from ._axes import CHANNEL, SOUNDING
 from ._building import NOT_MODEL, Builder
 from ._csv_layout import loose

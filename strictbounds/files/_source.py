@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import as_floats, labels_of
-from .._model.errors import InputError
-from .._model.limits import check_size
+from .._support.errors import InputError
+from .._support.limits import check_size
 
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")  # what a spreadsheet makes of a long whole number
 

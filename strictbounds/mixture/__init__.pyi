@@ -3,8 +3,15 @@ from ._conditional import ConditionalMixture as ConditionalMixture
 from ._discrepancy import Discrepancy as Discrepancy
 from ._gaussians import GaussianMixture as GaussianMixture
 from ._interval import MixtureInterval as MixtureInterval
+from ._pipeline import mixture_pipeline as mixture_pipeline
+from ._pipeline_result import MixturePipeline as MixturePipeline
+from ._pipeline_system import ObservingSystem as ObservingSystem
+from ._pipeline_system import Simulation as Simulation
 from ._regression import MixtureRegression as MixtureRegression
 from ._retrieval import IteratedRetrieval as IteratedRetrieval
 from ._retrieval import Retrieval as Retrieval
 from ._strata import StratifiedDistributions as StratifiedDistributions
 from ._strata import StratifiedRegression as StratifiedRegression
+from ._validation import Validation as Validation
+from ._validation import leave_one_site_out as leave_one_site_out
+from ._validation import validate as validate

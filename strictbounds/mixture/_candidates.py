@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._model.table import Table, Tabular
+from .._support.table import Table, Tabular
 
 USABLE, COLLAPSED, NOT_CONVERGED = "ok", "collapsed", "not converged"
 

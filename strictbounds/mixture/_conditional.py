@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import chdtri, logsumexp
 
 from .._model.arrays import Array, as_count, as_floats
-from .._model.errors import InputError
-from .._model.limits import check_size
+from .._support.errors import InputError
+from .._support.limits import check_size
 from ._components import Components
 from ._distributions import EXTRAPOLATED, MISSING, OK, Distributions
 from ._quantiles import ROOT_TWO_PI, mixture_cdf, mixture_moments, mixture_pdf, mixture_quantile

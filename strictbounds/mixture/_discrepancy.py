@@ -7,10 +7,10 @@ import numpy as np
 
 from .._model.arrays import Array, as_count, as_floats, as_rows, frozen, require_finite
 from .._model.covariance import Covariance
-from .._model.errors import InputError
-from .._model.limits import check_size
 from .._model.linear_model import LinearModel
-from .._model.table import Table, Tabular, format_number
+from .._support.errors import InputError
+from .._support.limits import check_size
+from .._support.table import Table, Tabular, format_number
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_count, as_floats, as_level
-from .._model.errors import InputError
-from .._model.limits import check_size
-from .._model.table import Table, Tabular, format_ends, format_number
+from .._support.errors import InputError
+from .._support.limits import check_size
+from .._support.table import Table, Tabular, format_ends, format_number
 
 OK, EXTRAPOLATED, MISSING, NO_MODEL = "ok", "extrapolated", "missing", "no model"
 MAX_PRINTED_ROWS = 20

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._model.arrays import Array, as_count, as_floats, as_rows, frozen, require_finite
 from .._model.covariance import Covariance
-from .._model.errors import InputError
-from .._model.limits import check_size
 from .._model.states import as_names
-from .._model.table import Table, Tabular, format_number
+from .._support.errors import InputError
+from .._support.limits import check_size
+from .._support.table import Table, Tabular, format_number
 from ._candidates import Selection
 from ._samples import (
     as_samples,

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._model.compression import ReducedData
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee
 from .._solvers.base import MISSING_DATA, Intervals, Solver
 from .._solvers.optimal_estimation import OptimalEstimation
+from .._support.errors import InputError
 from ._regression import MixtureRegression
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._model.archive import load_archive, save_archive
 from .._model.arrays import Array, aligned, as_count, as_floats
-from .._model.errors import InputError
 from .._model.states import as_names
-from .._model.table import Table, Tabular
+from .._support.archive import load_archive, save_archive
+from .._support.errors import InputError
+from .._support.table import Table, Tabular
 from ._candidates import Candidate, Selection
 from ._components import Components
 from ._conditional import ConditionalMixture

@@ -9,8 +9,8 @@ from scipy.linalg import lapack
 
 from .._model.arrays import Array, as_count, as_floats, as_positive, as_rows, as_vector, require_finite
 from .._model.covariance import Covariance
-from .._model.errors import InputError
-from .._model.table import Table, Tabular, format_number
+from .._support.errors import InputError
+from .._support.table import Table, Tabular, format_number
 from ._discrepancy import as_noise
 
 FIRST_DAMPING, MAX_DAMPING = 10.0, 1e30  # in units of the prior's precision

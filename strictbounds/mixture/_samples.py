@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import EPSILON, Array, as_floats, labels_of
-from .._model.errors import InputError
 from .._model.states import as_names
+from .._support.errors import InputError
 
 MAX_COLUMNS = 500
 MIN_SAMPLES = 20

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from .._model.arrays import Array, as_count
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ._candidates import COLLAPSED, NOT_CONVERGED, USABLE, Candidate
 
 FAMILIES = ("full", "tied", "diag", "spherical")

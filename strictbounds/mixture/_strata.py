@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_count
-from .._model.errors import InputError
-from .._model.limits import check_size
-from .._model.table import Table, Tabular
+from .._support.errors import InputError
+from .._support.limits import check_size
+from .._support.table import Table, Tabular
 from ._conditional import ConditionalMixture
 from ._distributions import NO_MODEL, Distributions
 from ._regression import MixtureRegression, load_fits, save_fits

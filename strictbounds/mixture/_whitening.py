@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._model.arrays import Array
-from .._model.errors import InputError
+from .._support.errors import InputError
 
 COLLINEAR = 1e-6  # a spread this small, in standard deviations, is lost to rounding in a covariance
 

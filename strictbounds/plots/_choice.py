@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array
-from .._model.errors import InputError
 from .._model.states import States
+from .._support.errors import InputError
 from ..studies._study import CoverageStudy
 
 

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .._model.arrays import Array
-from .._model.errors import InputError
-from .._model.table import format_level
+from .._support.errors import InputError
+from .._support.table import format_level
 from ..studies._study import CoverageStudy
 from ._choice import Functional, chosen_solver
 from ._style import (

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._model.arrays import as_count
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ..studies._study import CoverageStudy
 from ._choice import Functional, chosen_solver
 from ._style import INK, REFERENCE_LINE, SKY, VERMILION, axes, legend, with_units

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._explain.ranking import ElementRanking
+from .._explain.sweeps import Sweep
 from .._model.arrays import as_count, as_floats
-from .._model.errors import InputError
-from .._model.table import format_level
-from ..studies._explain import ElementRanking
-from ..studies._sweep import Sweep
+from .._support.errors import InputError
+from .._support.table import format_level
 from ._style import BLUE, GREY, INK, PLAIN, REFERENCE_LINE, axes, legend, plain_log_axis, series, with_units
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._model.errors import InputError
+from .._support.errors import InputError
 from ..mixture._conditional import ConditionalMixture
 from ..mixture._regression import MixtureRegression
 from ._style import BLUE, GREY, INK, VERMILION, axes, legend

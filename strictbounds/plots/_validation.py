@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._model.table import format_level
-from ..studies._validation import Validation
+from .._support.table import format_level
+from ..mixture._validation import Validation
 from ._style import BELOW, GREY, REFERENCE_LINE, axes, legend, name_rows, series
 
 LINE_STYLES = ("-", "--", ":", "-.")

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_count, frozen
-from .._model.errors import InputError
-from .._model.limits import check_size
 from .._model.linear_model import LinearModel
-from ._draws import Sampler, Source, seed_from
+from .._support.errors import InputError
+from .._support.limits import check_size
+from .._support.runner import Checkpoint
+from .._support.sampling import seed_from
+from ._draws import Sampler, Source
 from ._ends import RAISED
 from ._entrant import as_entrants
 from ._experiment import Experiment
-from ._runner import Checkpoint
 from ._study import CoverageStudy
 
 

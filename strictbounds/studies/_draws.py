@@ -10,10 +10,10 @@ import numpy as np
 
 from .._model.arrays import Array, as_floats
 from .._model.compression import ReducedData
-from .._model.errors import InputError
 from .._model.factorisation import column_norms
 from .._model.linear_model import LinearModel
 from .._solvers.side_information import SideInformation
+from .._support.errors import InputError
 
 Sampler = Callable[[int, np.random.Generator], Any]
 
@@ -48,14 +48,6 @@ class Source:
         mixing = np.random.default_rng(0).standard_normal(R.T.shape)
         rotation, triangle = np.linalg.qr(R / np.maximum(column_norms(R), np.finfo(float).tiny) @ mixing)
         return (rotation * np.copysign(1.0, triangle.diagonal())).T
-
-
-def seed_from(rng: Any) -> tuple[int, ...]:
-    """Entropy for all the streams of one run."""
-    try:
-        return tuple(np.random.default_rng(rng).integers(2**63, size=2).tolist())
-    except (TypeError, ValueError):
-        raise InputError(f"rng must be a seed of 0 or more, or a NumPy Generator; got {rng!r}") from None
 
 
 def same_data(first: LinearModel, second: LinearModel) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, Mask, as_floats
-from .._model.errors import InputError
 from .._model.results import Status
+from .._support.errors import InputError, describe_error
 
 NO_ENDS = "the solver gave NaN or crossed ends"
 RAISED = "the solver raised "
@@ -45,11 +45,6 @@ class Ends:
     def all_raised(self) -> bool:
         """Whether the solver raised on every draw."""
         return sum(n for reason, n in self.reasons.items() if reason.startswith(RAISED)) == len(self.lower)
-
-
-def describe_error(error: Exception) -> str:
-    """A user's exception, short enough to tally."""
-    return f"raised {type(error).__name__}: {error}"[:300]
 
 
 def as_ends(result: Any, count: int, width: int) -> Ends:

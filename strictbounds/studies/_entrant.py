@@ -8,9 +8,9 @@ import numpy as np
 
 from .._model.arrays import Array, as_level
 from .._model.compression import ReducedData
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._solvers.base import Solver
+from .._support.errors import InputError
 from ._draws import Draws, same_data
 from ._ends import Ends, as_ends
 

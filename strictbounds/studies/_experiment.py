@@ -8,9 +8,9 @@ import numpy as np
 
 from .._model.arrays import EPSILON, Array
 from .._solvers.optimal_estimation import OptimalEstimation
+from .._support.runner import Checkpoint, Chunk, one_blas_thread, run_chunks
 from ._draws import Draws, Source
 from ._entrant import Entrant
-from ._runner import Checkpoint, Chunk, one_blas_thread, run_chunks
 from ._study import CoverageStudy, Record
 from ._tally import Tally
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, aligned, as_positive
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
-from .._model.table import Table, Tabular, format_number
+from .._support.errors import InputError
+from .._support.table import Table, Tabular, format_number
 from ._coverage import coverage_study
 from ._report import format_share, study_notes, table_of
 from ._study import BySolver, CoverageStudy

@@ -6,9 +6,9 @@ import numpy as np
 
 from .._model.arrays import Array
 from .._model.constraints import Constraints, as_constraints
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._model.polyhedron import MEMBERSHIP_TOLERANCE, Polyhedron
+from .._support.errors import InputError
 
 
 def pull_inside(C: Polyhedron, origin: Array, states: Array) -> Array:

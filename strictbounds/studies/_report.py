@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._model.table import Table, format_level, format_number
+from .._support.table import Table, format_level, format_number
 
 if TYPE_CHECKING:
     from ._study import CoverageStudy

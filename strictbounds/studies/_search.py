@@ -7,7 +7,8 @@ import numpy as np
 
 from .._model.arrays import Array
 from .._model.linear_model import LinearModel
-from ._draws import Source, seed_from
+from .._support.sampling import seed_from
+from ._draws import Source
 from ._entrant import Entrant
 from ._experiment import Experiment
 from ._region import Region, pull_inside

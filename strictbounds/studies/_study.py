@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import bdtrik
 
-from .._model.archive import load_archive, save_archive
 from .._model.arrays import Array, as_level
-from .._model.errors import InputError
 from .._model.results import IntervalResult, Status
-from .._model.table import Table, Tabular
+from .._support.archive import load_archive, save_archive
+from .._support.errors import InputError
+from .._support.sampling import binomial_limits
+from .._support.table import Table, Tabular
 from ._report import detailed_table, summary_table
-from ._tally import Tally, binomial_limits
+from ._tally import Tally
 
 if TYPE_CHECKING:
     import pandas as pd

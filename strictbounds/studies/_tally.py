@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from .._model.arrays import Array
 from ._ends import Ends
@@ -48,10 +47,3 @@ class Tally(NamedTuple):
             length=self.length + weight * step,
             length_scatter=summed.length_scatter + step**2 * self.finite * weight,
         )
-
-
-def binomial_limits(successes: Any, trials: int, confidence: float = 0.95) -> tuple[Array, Array]:
-    """The exact (Clopper–Pearson) limits of a proportion."""
-    tail, failures = (1 - confidence) / 2, trials - successes
-    lower = np.where(successes > 0, betaincinv(successes, failures + 1, tail), 0.0)
-    return lower, np.where(failures > 0, betaincinv(successes + 1, failures, 1 - tail), 1.0)

@@ -7,12 +7,12 @@ import numpy as np
 from .._engines.search import search_for
 from .._model.arrays import Array, as_count, as_positive, as_vector
 from .._model.covariance import Covariance
-from .._model.errors import InputError
-from .._model.limits import MAX_STATES, check_size
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
 from .._solvers.noiseless import within_constraints
-from ._draws import seed_from
+from .._support.errors import InputError
+from .._support.limits import MAX_STATES, check_size
+from .._support.sampling import seed_from
 
 NEEDS = {"file": ("truth",), "prior": ("prior_mean", "prior_cov"), "mean": ("prior_mean",), "fit": ("y",)}
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_count
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
-from .._model.table import Table, Tabular, format_number
+from .._support.errors import InputError
+from .._support.runner import progress_bar
+from .._support.sampling import seed_from
+from .._support.table import Table, Tabular, format_number
 from ._coverage import coverage_study
-from ._draws import seed_from
 from ._entrant import as_entrants
 from ._region import Region
 from ._report import study_notes
-from ._runner import progress_bar
 from ._search import Search
 from ._study import CoverageStudy
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from .._model.fit import REJECTION_LEVEL
 from .._model.results import Guarantee, Status
-from .._model.table import Table, Tabular, format_ends, format_level, format_number
-from ._output import read_records, to_frame
-from ._records import Record, Summary
+from .._support.table import Table, Tabular, format_ends, format_level, format_number
+from ..files._output import read_records, to_frame
+from ..files._records import Record, Summary
 
 MAX_NOTES = 6
 MEANINGS = {

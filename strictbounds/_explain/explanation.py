@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._model.results import IntervalResult
-from .._model.table import Table, format_number
 from .._solvers.default import interval
 from .._solvers.planning import best_fitting_state, planning_state, pratt_bound, single_functional
 from .._solvers.strict_bounds import OneAtATime
-from ._explain import ElementRanking, HoldingConstraints, holding_constraints, length_heading, rank_elements
-from ._sweep import Sweep, sweep_measurement, sweep_range
+from .._support.errors import InputError
+from .._support.table import Table, format_number
+from .ranking import ElementRanking, HoldingConstraints, holding_constraints, length_heading, rank_elements
+from .sweeps import Sweep, sweep_measurement, sweep_range
 
 SWEPT_SHARES = np.array([0.003, 0.01, 0.03, 0.1, 0.3, 1.0])  # of how far the data let the element move
 

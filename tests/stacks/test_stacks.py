@@ -18,7 +18,7 @@ from pandas.testing import assert_frame_equal
 
 import strictbounds as sb
 from strictbounds._cli.main import main
-from strictbounds.files._stack import StackJob
+from strictbounds._stacks.job import StackJob
 
 pytestmark = pytest.mark.filterwarnings("ignore::strictbounds.ModelMisfitWarning")
 V2 = "one-at-a-time"
@@ -225,7 +225,7 @@ def test_other_programs_read_the_results(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".csv", ".json", ".nc"])
 def test_results_of_format_version_1_still_open(suffix):
-    rows = sb.files.read_results(Path(__file__).parent / "data" / f"synthetic_results_v1{suffix}")
+    rows = sb.files.read_results(Path(__file__).parents[1] / "data" / f"synthetic_results_v1{suffix}")
     assert rows.status.tolist() == ["ok", "failed", "unbounded", "empty"]
     assert (rows.id[0], rows.functional[0], rows.upper[2]) == (str(FIRST_ID), "=cost $1", np.inf)
 

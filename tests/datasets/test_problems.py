@@ -11,7 +11,7 @@ from scipy import integrate, stats
 import strictbounds as sb
 from strictbounds.datasets import counterexample, unfolding
 
-DATA = Path(__file__).parents[1] / "data"
+DATA = Path(__file__).parents[2] / "data"
 SAMPLES = runpy.run_path(str(DATA / "make_samples.py"))["SAMPLES"]
 KINDS = [("peaks", "nonnegative"), *(("falling", s) for s in ("nonnegative", "decreasing", "convex"))]
 

@@ -8,9 +8,9 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import strictbounds as sb
-from strictbounds._model.archive import load_archive, save_archive
-from strictbounds.studies._checkpoint import fingerprint
-from strictbounds.studies._runner import CHUNKS_PER_WORKER, Checkpoint, run_chunks
+from strictbounds._support.archive import load_archive, save_archive
+from strictbounds._support.checkpoint import fingerprint
+from strictbounds._support.runner import CHUNKS_PER_WORKER, Checkpoint, run_chunks
 
 
 def square(index):

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._model.arrays import Array, as_floats, as_level
-from .._model.errors import InputError
-from .._model.table import Table, Tabular, format_level, format_number
-from ..mixture._distributions import Distributions
-from ..mixture._samples import require_labelled, require_same_rows, rows_by_label
-from ..mixture._strata import StratifiedDistributions, StratifiedRegression, fit_subsets
+from .._support.errors import InputError
+from .._support.table import Table, Tabular, format_level, format_number
+from ._distributions import Distributions
+from ._samples import require_labelled, require_same_rows, rows_by_label
+from ._strata import StratifiedDistributions, StratifiedRegression, fit_subsets
 from ._validation_errors import mean_limits, share_limits
 
 if TYPE_CHECKING:

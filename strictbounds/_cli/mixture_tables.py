@@ -9,15 +9,15 @@ from unicodedata import normalize
 import numpy as np
 
 from .._model.arrays import Array
-from .._model.errors import InputError
+from .._support.errors import InputError
+from ..files._csv import CsvTable, read_table, unguarded
+from ..files._csv_layout import loose
+from ..files._numbers import parse_number
+from ..files._source import require_whole_ids
 from ..mixture._distributions import Distributions
 from ..mixture._regression import MixtureRegression
 from ..mixture._samples import as_labels
 from ..mixture._strata import StratifiedRegression
-from ._csv import CsvTable, read_table, unguarded
-from ._csv_layout import loose
-from ._numbers import parse_number
-from ._source import require_whole_ids
 
 FILL_VALUES = (-999_999.0, -99_999.0, -9_999.0)  # the first is OCO-2's
 

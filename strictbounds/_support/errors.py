@@ -11,3 +11,8 @@ class InputError(StrictBoundsError, ValueError):
 
 class ModelMisfitWarning(UserWarning):
     """No state in the constraint set explains the data, so no interval can be trusted."""
+
+
+def describe_error(error: Exception) -> str:
+    """A user's exception, short enough to tally."""
+    return f"raised {type(error).__name__}: {error}"[:300]

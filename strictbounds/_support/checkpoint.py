@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._model.archive import load_archive, save_archive
-from .._model.errors import InputError
+from .archive import load_archive, save_archive
+from .errors import InputError
 
 Chunk = Mapping[str, NDArray[Any]]
 

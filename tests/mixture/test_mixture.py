@@ -10,7 +10,7 @@ from scipy import integrate, stats
 import strictbounds as sb
 from strictbounds.mixture import GaussianMixture, MixtureRegression, StratifiedRegression
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 TWO = MixtureRegression.from_parameters([0.5, 0.5], [[0, 0], [10, 4]], [[1, 0.5], [0.5, 1]])
 
 

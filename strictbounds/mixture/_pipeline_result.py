@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_floats, as_level, as_rows
-from .._model.errors import InputError
 from .._model.results import Guarantee, IntervalResult, Status
-from .._model.table import Table, Tabular
-from ..mixture._discrepancy import Discrepancy
-from ..mixture._distributions import NO_MODEL
-from ..mixture._gaussians import GaussianMixture
-from ..mixture._regression import MixtureRegression
-from ..mixture._strata import StratifiedDistributions, StratifiedRegression
+from .._support.errors import InputError
+from .._support.table import Table, Tabular
+from ._discrepancy import Discrepancy
+from ._distributions import NO_MODEL
+from ._gaussians import GaussianMixture
 from ._pipeline_system import CONVERGED, NOT_CONVERGED, ObservingSystem, Simulation
+from ._regression import MixtureRegression
+from ._strata import StratifiedDistributions, StratifiedRegression
 
 
 @dataclass(frozen=True, eq=False)

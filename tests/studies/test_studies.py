@@ -310,7 +310,7 @@ def test_the_same_call_runs_on_a_dask_cluster(model, oe):
 
 KILLED_RUN = """
 import os, sys, strictbounds as sb
-from strictbounds.studies import _checkpoint
+from strictbounds._support import checkpoint as _checkpoint
 _checkpoint.SAVE_EVERY_SECONDS, batches = 0, []
 def own(y):
     batches.extend([1] * (y.shape == (100, 4)))
@@ -369,7 +369,7 @@ def test_a_study_survives_saving(model, oe, tmp_path):
 
 def test_a_study_saved_in_format_1_still_opens():
     """The sample has 20 draws of y ~ N(x, 1) at x = 0 and 3, and the interval y ± 1."""
-    study = sb.studies.CoverageStudy.load(Path(__file__).parent / "data" / "coverage_study_v1.npz")
+    study = sb.studies.CoverageStudy.load(Path(__file__).parents[1] / "data" / "coverage_study_v1.npz")
     assert (study.draws, study.theta.tolist()) == (20, [0, 3])
     assert study.mean_length["y ± 1"] == pytest.approx([2, 2])
     covered = study.intervals["y ± 1"].covers(study.theta[:, None])

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_count, as_rows
-from .._model.errors import InputError
-from ..mixture._discrepancy import Discrepancy
-from ..mixture._gaussians import GaussianMixture
-from ..mixture._regression import MixtureRegression
-from ..mixture._samples import MIN_SAMPLES, require_labelled, require_same_rows, rows_by_label
-from ._draws import seed_from
+from .._support.errors import InputError
+from .._support.runner import one_blas_thread
+from .._support.sampling import seed_from
+from ._discrepancy import Discrepancy
+from ._gaussians import GaussianMixture
 from ._pipeline_result import MixturePipeline, Stratum, predictors_of
 from ._pipeline_system import ObservingSystem, Simulation
-from ._runner import one_blas_thread
+from ._regression import MixtureRegression
+from ._samples import MIN_SAMPLES, require_labelled, require_same_rows, rows_by_label
 
 ONLY_STRATUM = "all"
 

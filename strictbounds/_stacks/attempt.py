@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._model.errors import InputError, StrictBoundsError
 from .._model.fit import GoodnessOfFit
 from .._model.problem import Problem
 from .._model.results import IntervalResult
 from .._solvers.reduction import prepare_solvers
 from .._solvers.registry import default_methods, make_solver
-from ._records import Record, records_of
-from ._soundings import Soundings
+from .._support.errors import InputError, StrictBoundsError
+from ..files._records import Record, records_of
+from ..files._soundings import Soundings
 
 
 @dataclass(frozen=True)

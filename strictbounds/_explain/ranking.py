@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_vector
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
 from .._model.results import Certificate
-from .._model.table import Table, Tabular, format_level, format_number
 from .._solvers.planning import expected_lengths, planning_state, single_functional
 from .._solvers.strict_bounds import OneAtATime
+from .._support.errors import InputError
+from .._support.table import Table, Tabular, format_level, format_number
 
 PRINTED_ROWS = 10
 NEGLIGIBLE = 1e-9  # a multiplier, beside the largest in noise units

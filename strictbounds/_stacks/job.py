@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from .._model.errors import InputError
-from ._attempt import Attempt, Methods, notes_of, shared_fit
-from ._records import Record, records_of
-from ._settings import Settings
-from ._soundings import Soundings
+from .._support.errors import InputError
+from ..files._records import Record, records_of
+from ..files._settings import Settings
+from ..files._soundings import Soundings
+from .attempt import Attempt, Methods, notes_of, shared_fit
 
 MAX_CHUNK = 256  # soundings
 REHEARSALS = 200  # at the start of the file, and as many again spread over it

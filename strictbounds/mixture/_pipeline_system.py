@@ -11,14 +11,13 @@ import numpy as np
 
 from .._model.arrays import Array, Mask, as_floats, as_rows, require_finite
 from .._model.covariance import Covariance
-from .._model.errors import InputError
-from .._model.limits import check_size
-from .._model.table import Table, Tabular
-from ..mixture._discrepancy import Discrepancy
-from ..mixture._retrieval import IteratedRetrieval, noise_function
-from ._draws import seed_from
-from ._ends import describe_error
-from ._runner import Checkpoint, Chunk, one_blas_thread, run_chunks
+from .._support.errors import InputError, describe_error
+from .._support.limits import check_size
+from .._support.runner import Checkpoint, Chunk, one_blas_thread, run_chunks
+from .._support.sampling import seed_from
+from .._support.table import Table, Tabular
+from ._discrepancy import Discrepancy
+from ._retrieval import IteratedRetrieval, noise_function
 
 CHUNK_ROWS = 20
 CONVERGED, NOT_CONVERGED = "converged", "did not converge"

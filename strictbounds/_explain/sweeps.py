@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_floats, as_level, require_finite
-from .._model.errors import InputError
 from .._model.linear_model import LinearModel
-from .._model.table import Table, Tabular, format_level, format_number
 from .._solvers.planning import expected_lengths, planning_state, single_functional
 from .._solvers.quantiles import normal_quantile
 from .._solvers.side_information import SideInformation
 from .._solvers.side_items import Measurement
-from ._explain import length_heading
+from .._support.errors import InputError
+from .._support.table import Table, Tabular, format_level, format_number
+from .ranking import length_heading
 
 
 @dataclass(frozen=True, eq=False, repr=False)

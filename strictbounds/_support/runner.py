@@ -8,8 +8,8 @@ from numbers import Integral
 from pickle import PicklingError
 from typing import Any, Literal
 
-from .._model.errors import InputError
-from ._checkpoint import Checkpoint, Chunk
+from .checkpoint import Checkpoint, Chunk
+from .errors import InputError
 
 __all__ = ["Checkpoint", "Chunk", "one_blas_thread", "progress_bar", "run_chunks"]
 

@@ -126,7 +126,7 @@ def test_partial_failure_has_its_own_exit_code(solve, tmp_path):
 def test_a_killed_run_resumes(solve, tmp_path):
     arrays, output = stack(1500), tmp_path / "out.csv"
     words = [write_hdf5(tmp_path / "day", arrays), "--method", "one-at-a-time", "-o", output]
-    saving_often = "import strictbounds.studies._checkpoint as c; c.SAVE_EVERY_SECONDS = 0"
+    saving_often = "import strictbounds._support.checkpoint as c; c.SAVE_EVERY_SECONDS = 0"
     script = f"{saving_often}; from strictbounds._cli.main import main; main()"
     with subprocess.Popen([sys.executable, "-c", script, "solve", *words]) as process:
         while process.poll() is None and not any(tmp_path.glob("out.csv.partial/chunks*")):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from .._model.arrays import Array
-from ._tally import binomial_limits
+from .._support.sampling import binomial_limits
 
 
 def mean_limits(values: Array, groups: Any, confidence: float) -> tuple[float, float, float]:

@@ -1,0 +1,1 @@
+"""Why an interval is as wide as it is, and what would shorten it."""

@@ -1,0 +1,1 @@
+"""From a file of soundings to rows of results."""

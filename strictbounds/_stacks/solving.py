@@ -1,0 +1,191 @@
+"""From a file to its intervals: one problem, or a day of soundings."""
+
+import hashlib
+import logging
+import math
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .._model.arrays import as_level
+from .._solvers.registry import METHODS
+from .._support.errors import InputError, ModelMisfitWarning
+from .._support.storage import require_writable
+from ..files._formats import is_path
+from ..files._output import require_format, write_records
+from ..files._records import MAX_KEPT_ROWS, Record, Summary, records_of
+from ..files._soundings import Soundings, open_soundings
+from .attempt import Methods, notes_of, shared_fit
+from .job import StackJob, chunk_size, rehearse, unpack
+from .results import Results, stack_verdict
+
+MAX_HASHED_BYTES = 1 << 26  # a larger file is known by its size and times, since hashing would double the run
+
+_log = logging.getLogger("strictbounds")
+
+
+def solve(
+    source: Any,
+    methods: str | Sequence[str] | None = None,
+    *,
+    alpha: float = 0.05,
+    engine: str = "auto",
+    output: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    sounding: str | int | None = None,
+    **options: Any,
+) -> Results:
+    """Intervals for every problem in a file. In a stack, a bad sounding fails alone, with its reason.
+
+    Parameters
+    ----------
+    source : path, mapping or xarray.Dataset
+        As for `load`.
+    methods : names, optional
+        As for ``strictbounds solve --method``. By default the guaranteed default, and optimal estimation if
+        there is a prior.
+    alpha : float
+    engine : "auto", "path" or "conic"
+    output : path, optional
+        A .csv, .json or .nc file for the results. Until a stack is finished its chunks are kept in the folder
+        ``<output>.partial``, and the same call resumes from there.
+    overwrite : bool
+    n_jobs : int, optional
+        Workers for a stack, as in joblib. Under ``joblib.parallel_config(backend="dask")`` they are Dask's.
+    progress : bool, optional
+        Whether to show a bar. By default, in a terminal or a notebook.
+    sounding : str or int, optional
+        Solve only this one.
+    **options
+        `variables`, `transpose`, `axes`, `lower`, `upper`, `decimal` and `config`, as for `load`.
+
+    Returns
+    -------
+    Results
+    """
+    names = tuple(dict.fromkeys(methods.split(",") if isinstance(methods, str) else methods or ()))
+    if unknown := [name for name in names if name not in METHODS]:
+        raise InputError(f"unknown method {unknown[0]!r}; the methods are {', '.join(METHODS)}")
+    asked = Methods(names, as_level(alpha), engine)
+    target = None if output is None else _target(output, overwrite, source)
+    with open_soundings(source, **options) as soundings:
+        soundings.require("y")
+        if sounding is not None or len(soundings) == 1:
+            index = 0 if sounding is None else soundings.find(sounding)
+            results = _solve_one(soundings, index, asked, target, overwrite)
+        else:
+            results = _solve_stack(soundings, asked, target, overwrite, n_jobs, progress)
+    if results.verdict:
+        warnings.warn(results.verdict, ModelMisfitWarning, stacklevel=2)
+    return results
+
+
+def _target(output: str | os.PathLike[str], overwrite: bool, source: Any) -> Path:
+    require_format(output)
+    target = Path(output)
+    if is_path(source) and target.exists() and Path(source).exists() and target.samefile(source):
+        raise InputError(f"{target} is the input; choose another name for the results")
+    return require_writable(target, overwrite)
+
+
+def _solve_one(
+    soundings: Soundings, index: int, asked: Methods, target: Path | None, overwrite: bool
+) -> Results:
+    problem, data = soundings._reduced(index)
+    methods = asked.for_problem(problem)
+    if not (draws := len(data.outside)):
+        raise InputError("y has no rows")
+    results = {name: methods.solve(problem, data, name) for name in methods.names}
+    fit = shared_fit(results)
+    records = partial(records_of, problem.id, results, fit, draws)
+    summary = Summary(max(MAX_KEPT_ROWS, len(results) * len(problem.model.H)))
+    summary.add(records(), [*soundings.notes, *notes_of(results)])
+    if target:
+        write_records(target, records(), overwrite)
+    return Results(1, draws, target, fit.verdict(), summary, records)
+
+
+def _solve_stack(
+    soundings: Soundings,
+    methods: Methods,
+    target: Path | None,
+    overwrite: bool,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> Results:
+    from .._support.runner import Checkpoint, run_chunks
+
+    source = Path(soundings.source).resolve() if is_path(soundings.source) else soundings.source
+    job = StackJob(source, soundings.settings, chunk_size(soundings), *rehearse(soundings, methods))
+    inputs, checkpoint = _inputs(job, target) if target else {}, None
+    if target:
+        folder = target.with_name(f"{target.name}.partial")
+        resuming, checkpoint = folder.exists(), Checkpoint(folder, inputs)
+        if resuming:
+            _log.info("Resuming from %s", folder)
+    summary, kept = Summary(notes=dict.fromkeys(soundings.notes)), []
+    chunks = run_chunks(
+        job,
+        math.ceil(len(soundings) / job.size),
+        n_jobs=n_jobs,
+        prefer="processes",
+        checkpoint=checkpoint,
+        progress=progress,
+        unit="soundings",
+        total=len(soundings),
+    )
+    with job.reading(soundings), closing(chunks):
+        for chunk in chunks:
+            summary.add(*unpack(chunk))
+            kept += [] if checkpoint else [chunk]
+
+    def records() -> Iterator[Record]:
+        return (row for chunk in (checkpoint.finished() if checkpoint else kept) for row in unpack(chunk)[0])
+
+    if target and checkpoint:
+        Checkpoint(checkpoint.folder, _inputs(job, target))  # refuses if the file changed under the run
+        write_records(target, records(), overwrite)
+        checkpoint.discard()
+    draws = job.blanks[-1].draw + 1
+    return Results(
+        len(soundings),
+        draws,
+        target,
+        stack_verdict(summary, len(soundings)),
+        summary,
+        None if target else records,
+    )
+
+
+def _inputs(job: StackJob, target: Path) -> dict[str, Any]:
+    """Everything that the rows depend on, by the names that a refusal to resume will use."""
+    from importlib.metadata import version
+
+    import joblib
+
+    return {
+        "the input": _identity(job.source, target) if is_path(job.source) else joblib.hash(dict(job.source)),
+        "the reading options or bounds": joblib.hash(job.settings),
+        "the methods": job.methods.names,
+        "alpha": job.methods.alpha,
+        "the engine": job.methods.engine,
+        "the version of strictbounds": (version("strictbounds"), job.size),
+    }
+
+
+def _identity(source: Path, target: Path) -> Any:
+    if source.is_dir():
+        from ..files._folder import tables_in
+
+        return {path.name: _identity(path, target) for path in tables_in(source) if path != target.resolve()}
+    status = source.stat()
+    if status.st_size > MAX_HASHED_BYTES:
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    with source.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
