@@ -1,7 +1,7 @@
 """Gaussian covariances, diagonal or full, held by a square root."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -23,13 +23,13 @@ class Covariance:
     root: Array | None = None
 
     @classmethod
-    def from_diagonal(cls, value: Any, name: str, size: int, labels: Labels, squared: bool) -> "Covariance":
+    def from_diagonal(cls, value: Any, name: str, size: int, labels: Labels, squared: bool) -> Self:
         """From variances (`squared`) or standard deviations."""
         spread = _require_positive(as_vector(value, name, size, labels, broadcast=True), name)
         return cls(frozen(np.sqrt(spread) if squared else spread))
 
     @classmethod
-    def from_matrix(cls, value: Any, name: str, size: int, labels: Labels = None) -> "Covariance":
+    def from_matrix(cls, value: Any, name: str, size: int, labels: Labels = None) -> Self:
         """From a full matrix, which is judged as a correlation so that units do not matter."""
         matrix = require_finite(aligned(value, name, labels, axes=(0, -1)), name)
         if matrix.shape != (size, size):
@@ -73,6 +73,15 @@ class Covariance:
         """S'w, whose norm is the standard deviation of w'v."""
         scaled = weights * self.std
         return scaled if self.root is None else scaled @ self.root
+
+    def with_independent(self, std: float) -> Self:
+        """This covariance with one more element, independent of the others."""
+        spread = frozen(np.append(self.std, std))
+        if self.root is None:
+            return type(self)(spread)
+        root = np.pad(self.root, (0, 1))
+        root[-1, -1] = 1.0
+        return type(self)(spread, frozen(root))
 
     def matrix(self) -> Array:
         """Σ in full."""

@@ -1,6 +1,5 @@
 """The statistical model."""
 
-from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -8,18 +7,20 @@ import numpy as np
 
 from .._support.errors import InputError
 from .._support.limits import MAX_STATES, check_size
-from .arrays import Array, Labels, aligned, as_rows, as_vector, frozen, labels_of, require_finite
+from .arrays import Array, Labels, aligned, as_positive, as_rows, as_vector, frozen, labels_of, require_finite
 from .compression import Compression
 from .constraints import as_constraints
-from .covariance import Covariance
+from .immutable import Immutable
+from .noise import GaussianNoise, as_noise
 from .polyhedron import Polyhedron
 from .states import States, as_names
 
 
-class LinearModel:
+class LinearModel(Immutable):
     """y = offset + Kx + ε with Gaussian ε, x in a polyhedron C, and the target θ = h'x.
 
-    A model keeps its own read-only copies of the arrays. Labelled (pandas, xarray) input is aligned by label.
+    A model cannot be changed: it keeps its own read-only copies of the arrays, and `replace` makes a new one.
+    Labelled (pandas, xarray) input is aligned by label.
 
     Parameters
     ----------
@@ -39,7 +40,12 @@ class LinearModel:
     functional_names : k strings, optional
     units : str, optional
         The units of θ, for tables and figures.
+    approximate : bool, optional
+        True if K was evaluated at a state retrieved from y. No proof covers that, so intervals that
+        would be guaranteed are labelled "approximate".
     """
+
+    _how_to_change = "model.replace(...) makes a new one"
 
     def __init__(
         self,
@@ -55,6 +61,7 @@ class LinearModel:
         names: Any = None,
         functional_names: Any = None,
         units: str = "",
+        approximate: bool = False,
     ) -> None:
         check_size("K", getattr(K, "shape", ()))
         if names is None:
@@ -70,7 +77,8 @@ class LinearModel:
         default = "h'x" if functional_names is None else functional_names
         self.functional_names = as_names(default, "functional_names", len(self.H))
         self.units = str(units)
-        self.noise = self._as_noise(noise_var, noise_std, noise_cov)
+        self.approximate = bool(approximate)
+        self.noise = as_noise(noise_var, noise_std, noise_cov, self.n, self.channel_labels)
         self.offset = frozen(self._as_offset(offset, linearised_at))
         self.constraints: Polyhedron = as_constraints(constraints).resolve(self.states)
         self.constraints.require_consistent(self.states)
@@ -83,7 +91,7 @@ class LinearModel:
     @cached_property
     def compression(self) -> Compression:
         """The factorisation of K that every solver on this model shares."""
-        return Compression(self.K, self.noise, self.offset, self.n)
+        return self.noise.reduction(self.K, self.offset, self.n)
 
     @property
     def rank(self) -> int:
@@ -107,25 +115,20 @@ class LinearModel:
         """Noisy data at `x`. With `draws`, a leading axis of that many repeats is added."""
         mean = self.predict(x)
         shape = mean.shape if draws is None else (draws, *mean.shape)
-        return mean + self.noise.colour(np.random.default_rng(rng).standard_normal(shape))
+        return self.noise.simulate(np.broadcast_to(mean, shape), np.random.default_rng(rng))
 
     def replace(self, **changes: Any) -> "LinearModel":
         """A new model with some of the constructor's arguments changed."""
         arguments = {"K": self.K, "h": self.h, "constraints": self.constraints, "names": self.names}
-        kept: dict[str, Any] = {**arguments, "units": self.units}
+        kept: dict[str, Any] = {**arguments, "units": self.units, "approximate": self.approximate}
         if "h" not in changes:
             kept["functional_names"] = self.functional_names
         if "linearised_at" not in changes:
             kept["offset"] = self.offset
-        same_noise = not changes.keys() & {"noise_var", "noise_std", "noise_cov"}
-        if same_noise:
-            kept["noise_std"] = self.noise.std
+        if not changes.keys() & {"noise_var", "noise_std", "noise_cov"}:
+            kept["noise_cov"] = self.noise
         model = LinearModel(**kept | changes)
-        if same_noise:
-            model.noise = self.noise
-        if "K" not in changes:
-            model.channel_labels = self.channel_labels
-        return model
+        return model if "K" in changes else model._copy_with(channel_labels=self.channel_labels)
 
     def with_measurement(self, target: Any, std: float) -> "LinearModel":
         """This model with one more channel: an independent Gaussian measurement of a'x.
@@ -134,42 +137,25 @@ class LinearModel:
         Append the measured value to y.
         """
         row = self.states.weights(target, "target")
-        spread = np.append(self.noise.std, Covariance.from_diagonal(std, "std", 1, None, squared=False).std)
-        model = self.replace(K=np.vstack([self.K, row]), offset=np.append(self.offset, 0.0), noise_std=spread)
-        if self.noise.root is not None:
-            root = np.pad(self.noise.root, (0, 1))
-            root[-1, -1] = 1.0
-            model.noise = Covariance(model.noise.std, frozen(root))
-        return model
+        noise = self.noise.with_independent(as_positive(std, "std"))
+        return self.replace(K=np.vstack([self.K, row]), offset=np.append(self.offset, 0.0), noise_cov=noise)
 
     def __repr__(self) -> str:
         return f"LinearModel({self.n} channels, {self.p} states, {len(self.H)} functional(s))"
 
     @staticmethod
     def _own(K: Array) -> Array:
-        return K.copy(order="F")  # the order sets the last bits of `offset`, which checkpoints compare
+        return K.copy(order="C")
 
     def _on_rows(self, K: Array) -> "LinearModel":
         """This model on white data that were rotated into fewer rows. `n` still counts the channels."""
-        model = copy(self)
-        model.K, model.noise, model.offset = K, Covariance(np.ones(len(K))), np.zeros(len(K))
-        model.compression = Compression(K, model.noise, model.offset, self.n)
-        return model
+        return self._copy_with(K=K, noise=GaussianNoise(np.ones(len(K))), offset=np.zeros(len(K)))
 
     def _as_functionals(self, h: Any) -> Array:
         weights = self.states.weights(h, "h") if isinstance(h, dict) else self.as_states(h, "h")
         if not weights.size:
             raise InputError("h must have at least one row")
         return frozen(weights.copy())
-
-    def _as_noise(self, var: Any, std: Any, cov: Any) -> Covariance:
-        given = {"noise_var": var, "noise_std": std, "noise_cov": cov}
-        used = [name for name, value in given.items() if value is not None]
-        if len(used) != 1:
-            raise InputError(f"give exactly one of noise_var, noise_std and noise_cov; got {used or 'none'}")
-        if cov is not None:
-            return Covariance.from_matrix(cov, "noise_cov", self.n, self.channel_labels)
-        return Covariance.from_diagonal(given[used[0]], used[0], self.n, self.channel_labels, var is not None)
 
     def _as_offset(self, offset: Any, linearised_at: tuple[Any, Any] | None) -> Array:
         if linearised_at is None and offset is None:

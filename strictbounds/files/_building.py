@@ -61,8 +61,7 @@ class Builder:
         if last and raw.keys() <= same | NOT_MODEL:
             return last
         if last and "noise_cov" in same and last.n == len(arrays["K"]) == len(raw["noise_cov"]):
-            model = self._model(arrays | {"noise_cov": None, "noise_std": last.noise.std})
-            model.noise = last.noise
+            model = self._model(arrays | {"noise_cov": last.noise})
         else:
             model = self._model(arrays)
         self._last_raw, self._last_model = raw, model
