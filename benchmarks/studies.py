@@ -17,7 +17,7 @@ from peers import Peer, faster_backend
 
 import strictbounds as sb
 from strictbounds._solvers.registry import METHODS, make_solver
-from strictbounds.studies._draws import Draws, Source, seed_from
+from strictbounds.studies._draws import DrawPlan, Draws, seed_from
 
 PEER_DRAWS = 1000
 
@@ -34,7 +34,7 @@ def against_the_peer():
 
     def peer_loop():  # it too draws only sufficient statistics, and the same ones as the study
         draws = Draws(
-            Source(model, truths, None, seed_from(0)), range(len(truths)), 0, PEER_DRAWS // len(truths)
+            DrawPlan(model, truths, None, seed_from(0)), range(len(truths)), 0, PEER_DRAWS // len(truths)
         )
         return peer.solve_reduced(draws.reduced)[..., 0]
 

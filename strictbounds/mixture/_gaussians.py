@@ -21,7 +21,7 @@ from ._samples import (
     require_labelled,
     require_same_rows,
 )
-from ._selection import FAMILIES, Search, log_density
+from ._selection import FAMILIES, MixtureSearch, log_density
 from ._whitening import Whitening
 
 MAX_PRINTED_COLUMNS = 4
@@ -97,7 +97,7 @@ class GaussianMixture(Tabular):
             require_complete(table, "samples")
         require_same_rows(samples=samples, groups=groups)
         names = column_names(samples, "samples", table.shape[1])
-        search = Search.checked(components, families, max_iterations)
+        search = MixtureSearch.checked(components, families, max_iterations)
         labels = names or numbered("samples", table.shape[1])
         return fit_mixture(table, labels, groups, search, rng, full_rank=False, names=names)
 
@@ -144,7 +144,7 @@ def fit_mixture(
     samples: Array,
     labels: Sequence[str],
     groups: Any,
-    search: Search,
+    search: MixtureSearch,
     rng: Any,
     full_rank: bool,
     names: tuple[str, ...] | None = None,

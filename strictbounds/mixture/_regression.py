@@ -17,7 +17,7 @@ from ._components import Components
 from ._conditional import ConditionalMixture
 from ._gaussians import GaussianMixture, fit_mixture, require_complete
 from ._samples import as_samples, column_names, numbered, require_same_rows, shared_truths
-from ._selection import FAMILIES, Search
+from ._selection import FAMILIES, MixtureSearch
 
 KIND, VERSION = "mixture regression", 1
 PARAMETERS = ("weights", "means", "covariances")
@@ -86,7 +86,7 @@ class MixtureRegression(Tabular):
         names = (labels[0] or numbered("truth", W.shape[1])) + (
             labels[1] or numbered("retrieved", U.shape[1])
         )
-        search = Search.checked(components, families, max_iterations)
+        search = MixtureSearch.checked(components, families, max_iterations)
         groups = shared_truths(W) if groups is None else groups
         joint = fit_mixture(np.hstack([W, U]), names, groups, search, rng, full_rank=True)
         return cls(joint, np.shape(truth)[1:], *labels)

@@ -27,7 +27,7 @@ Parameters = tuple[Array, Array, Array]  # weights, means and full covariances
 
 
 @dataclass(frozen=True)
-class Search:
+class MixtureSearch:
     """The candidates to try. With no `sizes`, the mixture grows until BIC stops improving."""
 
     sizes: Sequence[int] | None
@@ -35,7 +35,7 @@ class Search:
     max_iterations: int
 
     @classmethod
-    def checked(cls, components: Any, families: Any, max_iterations: Any) -> "Search":
+    def checked(cls, components: Any, families: Any, max_iterations: Any) -> "MixtureSearch":
         """From the arguments of ``fit``."""
         families = [families] if isinstance(families, str) else list(families)
         if not families or not set(families) <= set(FAMILIES):

@@ -15,7 +15,7 @@ from .._support.errors import InputError
 from .._support.limits import check_size
 from .._support.runner import Checkpoint
 from .._support.sampling import seed_from
-from ._draws import Sampler, Source
+from ._draws import DrawPlan, Sampler
 from ._ends import RAISED
 from ._entrant import as_entrants
 from ._experiment import Experiment
@@ -88,7 +88,7 @@ def coverage_study(
         check_size(
             "the array of kept intervals", (1 if callable(states) else len(states), draws, len(model.H))
         )
-    source = Source(model, states, None if data_from is model else data_from, seed_from(rng))
+    source = DrawPlan(model, states, None if data_from is model else data_from, seed_from(rng))
     size = None if chunk_size is None else as_count(chunk_size, "chunk_size")
     experiment = Experiment(source, entrants, draws, bool(keep_intervals), size)
     kept = None if checkpoint is None else Checkpoint(checkpoint, experiment.inputs())

@@ -28,7 +28,7 @@ class Stream(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class DrawPlan:
     """Where a study's draws come from."""
 
     model: LinearModel
@@ -62,7 +62,7 @@ def same_data(first: LinearModel, second: LinearModel) -> bool:
 class Draws:
     """`size` draws for each of some rows of truths, stacked row after row. Each part is made on demand."""
 
-    def __init__(self, source: Source, rows: range, block: int, size: int) -> None:
+    def __init__(self, source: DrawPlan, rows: range, block: int, size: int) -> None:
         self._source, self._model, self._block = source, source.model, block
         self.rows, self.size = rows, size
 

@@ -15,7 +15,7 @@ RAISED = "the solver raised "
 
 
 @dataclass(frozen=True, eq=False)
-class Ends:
+class CountedEnds:
     """Intervals of shape (draws, k). Empty and failed ones are NaN."""
 
     lower: Array
@@ -25,13 +25,13 @@ class Ends:
     reasons: Counter[str] = field(default_factory=Counter)  # draws without an interval, by cause
 
     @classmethod
-    def failure(cls, width: int, error: Exception) -> "Ends":
+    def failure(cls, width: int, error: Exception) -> "CountedEnds":
         """One draw on which the solver raised."""
         missing, reason = np.full((1, width), np.nan), f"the solver {describe_error(error)}"
         return cls(missing, missing, missing, np.zeros((1, width), bool), Counter([reason]))
 
     @classmethod
-    def joined(cls, parts: list["Ends"]) -> "Ends":
+    def joined(cls, parts: list["CountedEnds"]) -> "CountedEnds":
         """The parts, one after another."""
         lower, upper, estimate, empty = (
             np.concatenate([getattr(part, name) for part in parts])
@@ -47,7 +47,7 @@ class Ends:
         return sum(n for reason, n in self.reasons.items() if reason.startswith(RAISED)) == len(self.lower)
 
 
-def as_ends(result: Any, count: int, width: int) -> Ends:
+def as_ends(result: Any, count: int, width: int) -> CountedEnds:
     """From a result with `lower` and `upper`, or the pair of them."""
 
     def shaped(value: Any, name: str) -> Array:
@@ -77,10 +77,12 @@ def as_ends(result: Any, count: int, width: int) -> Ends:
             empty |= status == Status.EMPTY
             absent |= empty | (status == Status.FAILED)
     if not absent.any():
-        return Ends(lower, upper, estimate, empty)
+        return CountedEnds(lower, upper, estimate, empty)
     stated = getattr(result, "reasons", {})
     reasons = Counter(
         stated.get(i, "the solver found the interval empty" if empty[i].any() else NO_ENDS)
         for i in np.flatnonzero(absent.any(axis=1)).tolist()
     )
-    return Ends(np.where(absent, np.nan, lower), np.where(absent, np.nan, upper), estimate, empty, reasons)
+    return CountedEnds(
+        np.where(absent, np.nan, lower), np.where(absent, np.nan, upper), estimate, empty, reasons
+    )

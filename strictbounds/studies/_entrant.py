@@ -12,7 +12,7 @@ from .._model.linear_model import LinearModel
 from .._solvers.base import Solver
 from .._support.errors import InputError
 from ._draws import Draws, same_data
-from ._ends import Ends, as_ends
+from ._ends import CountedEnds, as_ends
 
 
 class Entrant:
@@ -35,7 +35,7 @@ class Entrant:
             _require_compatible(name, solver.model, model)
         self.shares_data = self.built_in and same_data(solver.model, model)
 
-    def solve(self, draws: Draws) -> Ends:
+    def solve(self, draws: Draws) -> CountedEnds:
         """Intervals for every draw. An exception costs only the draws that raise it."""
         count = len(draws.rows) * draws.size
         side = draws.side(self.solver) if hasattr(self.solver, "simulate_side") else None
@@ -53,7 +53,7 @@ class Entrant:
         extra = {} if side is None else {"side": side[which].copy()}
         return getattr(self.solver, "solve", self.solver)(y[which].copy(), **extra)
 
-    def _solve_users(self, call: Callable[[Any], Any], count: int) -> Ends:
+    def _solve_users(self, call: Callable[[Any], Any], count: int) -> CountedEnds:
         """A user's solver may be written for one y, for a batch, or for both.
 
         Code for one y can run on a batch and be wrong, so the batch must agree with draws solved alone.
@@ -74,20 +74,20 @@ class Entrant:
         batches_of_one = self._each(call, [slice(i, i + 1) for i in range(count)])
         return singles if batches_of_one.all_raised else batches_of_one
 
-    def _together(self, call: Callable[[Any], Any], count: int) -> Ends | None:
+    def _together(self, call: Callable[[Any], Any], count: int) -> CountedEnds | None:
         try:
             return as_ends(call(slice(None)), count, self._width)
         except Exception:  # `_each` finds and reports the draws that are to blame
             return None
 
-    def _each(self, call: Callable[[Any], Any], selections: list[Any]) -> Ends:
+    def _each(self, call: Callable[[Any], Any], selections: list[Any]) -> CountedEnds:
         parts = []
         for which in selections:
             try:
                 parts.append(as_ends(call(which), 1, self._width))
             except Exception as error:
-                parts.append(Ends.failure(self._width, error))
-        return Ends.joined(parts)
+                parts.append(CountedEnds.failure(self._width, error))
+        return CountedEnds.joined(parts)
 
 
 def as_entrants(solvers: Any, model: LinearModel, alpha: float) -> list[Entrant]:

@@ -9,9 +9,9 @@ import numpy as np
 from .._model.arrays import EPSILON, Array
 from .._solvers.optimal_estimation import OptimalEstimation
 from .._support.runner import Checkpoint, Chunk, one_blas_thread, run_chunks
-from ._draws import Draws, Source
+from ._draws import DrawPlan, Draws
 from ._entrant import Entrant
-from ._study import CoverageStudy, Record
+from ._study import CoverageStudy, SolverRecord
 from ._tally import Tally
 
 CHUNK_DRAWS = 1000
@@ -25,7 +25,7 @@ PROBE_DRAWS = 4
 class Experiment:
     """Calling it with a chunk's number does that chunk."""
 
-    source: Source
+    source: DrawPlan
     entrants: list[Entrant]
     draws: int
     keep_intervals: bool = False
@@ -95,7 +95,9 @@ class Experiment:
                 if self.keep_intervals:
                     kept[i, :, these, those] = chunk[f"{i}/kept"]
         records = {
-            one.name: Record(one.guarantee, one.alpha, Tally(*total), dict(why), ends if ends.size else None)
+            one.name: SolverRecord(
+                one.guarantee, one.alpha, Tally(*total), dict(why), ends if ends.size else None
+            )
             for one, total, why, ends in zip(self.entrants, totals, reasons, kept, strict=True)
         }
         return CoverageStudy(

@@ -8,7 +8,7 @@ import numpy as np
 from .._model.arrays import Array
 from .._model.linear_model import LinearModel
 from .._support.sampling import seed_from
-from ._draws import Source
+from ._draws import DrawPlan
 from ._entrant import Entrant
 from ._experiment import Experiment
 from ._region import Region, pull_inside
@@ -20,7 +20,7 @@ SMALLEST_STEP = 0.02  # as a share of the way to the edge of the region
 
 
 @dataclass
-class Search:
+class WorstCaseSearch:
     """Each step returns the worst state so far, and the functional that fails most there."""
 
     model: LinearModel
@@ -94,7 +94,7 @@ class Search:
 
     def _simulate(self, states: Array, draws: int) -> tuple[Array, Array, Array]:
         """The share of misses (rows, k), how far each end lies past θ (2, rows, draws, k), and lengths."""
-        source = Source(self.model, states, self.data_from, seed_from(self.rng), common_noise=True)
+        source = DrawPlan(self.model, states, self.data_from, seed_from(self.rng), common_noise=True)
         study = Experiment(source, [self.entrant], draws, keep_intervals=True).run(self.n_jobs)
         self.evaluated += len(states)
         (record,) = study.records.values()

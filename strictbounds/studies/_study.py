@@ -29,7 +29,7 @@ BySolver = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class SolverRecord:
     """One solver's part of a study."""
 
     guarantee: Any
@@ -67,7 +67,7 @@ class CoverageStudy(Tabular):
         How many truths drawn from a distribution broke the constraints.
     """
 
-    records: Mapping[str, Record]
+    records: Mapping[str, SolverRecord]
     draws: int
     truths: Array | None
     targets: Array  # θ: (rows, 1, k), or (1, draws, k) if a distribution's intervals are kept
@@ -215,7 +215,7 @@ class CoverageStudy(Tabular):
         arrays, metadata, records = archive.arrays, archive.metadata, {}
         for i, (name, guarantee, alpha, reasons) in enumerate(metadata["solvers"]):
             tally = Tally._make(arrays[f"{i}/{key}"] for key in Tally._fields)
-            records[name] = Record(guarantee, alpha, tally, reasons, arrays.get(f"{i}/kept"))
+            records[name] = SolverRecord(guarantee, alpha, tally, reasons, arrays.get(f"{i}/kept"))
         return cls(
             records=records,
             draws=metadata["draws"],

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._model.arrays import Array
-from ._ends import Ends
+from ._ends import CountedEnds
 
 
 class Tally(NamedTuple):
@@ -25,7 +25,7 @@ class Tally(NamedTuple):
     length_scatter: Array  # the sum of squares about that mean
 
     @classmethod
-    def of(cls, ends: Ends, theta: Array, rounding: Array, analytic: Any) -> "Tally":
+    def of(cls, ends: CountedEnds, theta: Array, rounding: Array, analytic: Any) -> "Tally":
         """Count one chunk. `theta`, `rounding` and both `analytic` parts broadcast to (rows, draws, k)."""
         shape = len(theta), -1, theta.shape[-1]
         lower, upper, empty = ends.lower.reshape(shape), ends.upper.reshape(shape), ends.empty.reshape(shape)

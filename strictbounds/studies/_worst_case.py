@@ -15,7 +15,7 @@ from ._coverage import coverage_study
 from ._entrant import as_entrants
 from ._region import Region
 from ._report import study_notes
-from ._search import Search
+from ._search import WorstCaseSearch
 from ._study import CoverageStudy
 
 MAX_LISTED_ELEMENTS = 50
@@ -120,7 +120,7 @@ def worst_case_search(
     draws, rounds = as_count(draws, "draws"), as_count(rounds, "rounds")
     sizes = as_count(candidates, "candidates"), as_count(search_draws, "search_draws")
     generator = np.random.default_rng(seed_from(rng))
-    search = Search(model, entrant, Region(model, region), data_from, generator, n_jobs, *sizes)
+    search = WorstCaseSearch(model, entrant, Region(model, region), data_from, generator, n_jobs, *sizes)
     with progress_bar(progress, "worst case", "rounds", rounds + 1) as bar:
         state, functional = search.start()
         for _ in range(rounds):
