@@ -24,7 +24,8 @@ LEVEL = {
     "_stacks": 8,
     "_cli": 9,
 }
-ONLY_NAMES = PACKAGE / "files" / "_solving.py"  # it offers files.solve, and no module imports it
+# They offer names of the layer above, such as files.solve, and no module imports them.
+ONLY_NAMES = {PACKAGE / "files" / "_solving.py", PACKAGE / "files" / "_loading.py"}
 MAY_SEE_ENGINES = {"_engines", "_solvers", "studies"}
 
 
@@ -44,7 +45,7 @@ def imports(path):
 
 @pytest.mark.parametrize("layer", LEVEL)
 def test_imports_point_down(layer):
-    for path in set((PACKAGE / layer).rglob("*.py")) - {ONLY_NAMES}:
+    for path in set((PACKAGE / layer).rglob("*.py")) - ONLY_NAMES:
         for name in imports(path):
             if name[0] == "strictbounds":
                 assert LEVEL[name[1]] <= LEVEL[layer], (path, name)

@@ -11,7 +11,7 @@ from .._solvers.reduction import prepare_solvers
 from .._solvers.registry import default_methods, make_solver
 from .._support.errors import InputError, StrictBoundsError
 from ..files._records import Record, records_of
-from ..files._soundings import Soundings
+from .soundings import Soundings
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ import numpy as np
 from .._support.errors import InputError
 from ..files._records import Record, records_of
 from ..files._settings import Settings
-from ..files._soundings import Soundings
 from .attempt import Attempt, Methods, notes_of, shared_fit
+from .soundings import Soundings
 
 MAX_CHUNK = 256  # soundings
 REHEARSALS = 200  # at the start of the file, and as many again spread over it

@@ -18,10 +18,10 @@ from .._support.storage import require_writable
 from ..files._formats import is_path
 from ..files._output import require_format, write_records
 from ..files._records import MAX_KEPT_ROWS, Record, Summary, records_of
-from ..files._soundings import Soundings, open_soundings
 from .attempt import Methods, notes_of, shared_fit
 from .job import StackJob, chunk_size, rehearse, unpack
 from .results import Results, stack_verdict
+from .soundings import Soundings, open_soundings
 
 MAX_HASHED_BYTES = 1 << 26  # a larger file is known by its size and times, since hashing would double the run
 

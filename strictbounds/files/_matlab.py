@@ -14,8 +14,7 @@ from scipy.sparse import csc_array, issparse
 from .._support.errors import InputError
 from .._support.limits import check_size
 from ._hdf5 import Hdf5Source
-from ._layout import is_vector
-from ._source import Source, Variable, in_memory, stacked
+from ._source import Source, Variable, in_memory, is_vector, stacked
 
 HEADER_BYTES = 1 << 12  # enough of a variable to hold its name and shape, compressed or not
 _OBJECT = "{} is a MATLAB object, which is never read; save numbers, or text made with cellstr"

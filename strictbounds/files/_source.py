@@ -42,6 +42,11 @@ class Variable:
         return Variable(self.name, shape, lambda at: fetch(at[::-1]).T, dims, chunks, self.units, labels)
 
 
+def is_vector(shape: tuple[int, ...]) -> bool:
+    """Whether at most one axis is longer than 1."""
+    return len(shape) - shape.count(1) <= 1
+
+
 def contiguous_chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Unchunked data is read in runs along its last axis, which are slow if they are short."""
     return (*[1] * (len(shape) - 1), *(min(size, 256) for size in shape[-1:]))

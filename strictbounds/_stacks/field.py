@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._support.errors import InputError
-from ._source import Variable
+from ..files._source import Variable
 
 BLOCK_ENTRIES = 1 << 18  # read at a time, so that a block stays in the processor's cache
 MAX_BLOCK_ENTRIES = 30_000_000  # when a file stores many soundings together

@@ -13,14 +13,14 @@ from .._model.linear_model import TransientModel
 from .._model.problem import Problem
 from .._model.states import States
 from .._support.errors import InputError
-from ._axes import CHANNEL, SOUNDING
-from ._building import NOT_MODEL, Builder
-from ._csv_layout import loose
-from ._formats import is_path, open_source
-from ._layout import Layout
-from ._naming import find_variables, missing_variable
-from ._settings import ROLES, TEXT_ROLES, Settings, selects
-from ._source import Variable, in_memory, readable, texts
+from ..files._csv_layout import loose
+from ..files._formats import is_path, open_source
+from ..files._naming import find_variables, missing_variable
+from ..files._settings import ROLES, TEXT_ROLES, Settings, selects
+from ..files._source import Variable, in_memory, readable, texts
+from .axes import CHANNEL, SOUNDING
+from .building import NOT_MODEL, Builder
+from .layout import Layout
 
 
 class Soundings:

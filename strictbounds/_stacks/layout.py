@@ -10,19 +10,14 @@ import numpy as np
 
 from .._support.errors import InputError
 from .._support.limits import MAX_STATES, check_size
-from ._axes import ambiguous, declared_axes, named_dimensions, own_axis
-from ._field import Field
-from ._settings import ROLES, SEVERAL, Settings
-from ._source import Source, Variable, texts
+from ..files._settings import ROLES, SEVERAL, Settings
+from ..files._source import Source, Variable, is_vector, texts
+from .axes import ambiguous, declared_axes, named_dimensions, own_axis
+from .field import Field
 
 MAX_SOUNDINGS = 10_000_000
 MANY_FUNCTIONALS = 100  # an h with a row for each sounding, and more rows than this and than p, is no list
 _WORDS = {"n": "channel", "p": "state"}
-
-
-def is_vector(shape: tuple[int, ...]) -> bool:
-    """Whether at most one axis is longer than 1."""
-    return len(shape) - shape.count(1) <= 1
 
 
 class Layout:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 
 from .._support.errors import InputError
-from ._settings import AXIS_LETTERS, NOISE_ROLES, ROLES
-from ._source import Variable
+from ..files._settings import AXIS_LETTERS, NOISE_ROLES, ROLES
+from ..files._source import Variable
 
 SOUNDING = re.compile("sounding|retrieval|exposure", re.IGNORECASE)
 CHANNEL = re.compile("chan|wave|freq|colou?r|spectral", re.IGNORECASE)

@@ -11,10 +11,9 @@ from .._model.linear_model import LinearModel
 from .._model.problem import Problem
 from .._model.states import States, as_names
 from .._support.errors import InputError
-from . import _jpl
-from ._layout import is_vector
-from ._settings import NO_BOUND, NOISE_ROLES, ROLES, TEXT_ROLES, Settings
-from ._source import texts
+from ..files import _jpl
+from ..files._settings import NO_BOUND, NOISE_ROLES, ROLES, TEXT_ROLES, Settings
+from ..files._source import is_vector, texts
 
 NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth"}
 
