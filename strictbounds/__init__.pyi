@@ -17,6 +17,7 @@ from ._model.results import Certificate as Certificate
 from ._model.results import Guarantee as Guarantee
 from ._model.results import IntervalResult as IntervalResult
 from ._model.results import Status as Status
+from ._solvers.affine import AffineDesign as AffineDesign
 from ._solvers.base import Solver as Solver
 from ._solvers.default import interval as interval
 from ._solvers.optimal_estimation import OptimalEstimation as OptimalEstimation

@@ -91,7 +91,7 @@ class IntervalResult(Tabular):
 
     @cached_property
     def fit(self) -> GoodnessOfFit:
-        """The goodness of fit. Methods that are one matrix product compute it only when it is asked for."""
+        """The goodness of fit. Methods that do not need it compute it only when it is asked for."""
         if self.fit_source is None:
             return GoodnessOfFit(np.float64(np.nan), 1)
         return self.fit_source() if callable(self.fit_source) else self.fit_source

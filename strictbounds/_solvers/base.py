@@ -30,7 +30,7 @@ class Intervals:
 
     lower: Array  # (draws, k)
     upper: Array
-    fit: GoodnessOfFit | Callable[[], GoodnessOfFit]  # of each draw, or a way to get it on demand
+    fit: GoodnessOfFit | Callable[[], GoodnessOfFit] | None  # of each draw, or a way to get it on demand
     empty: Mapping[str, Mask] = field(default_factory=dict)
     failed: Mapping[str, Mask] = field(default_factory=dict)
     estimate: Array | None = None
@@ -73,7 +73,7 @@ class Solver(ABC):
     @staticmethod
     def _checked(result: IntervalResult) -> IntervalResult:
         """Warn if the fit is at hand and rejects the model."""
-        if not callable(result.fit_source) and (verdict := result.fit.verdict()):
+        if isinstance(result.fit_source, GoodnessOfFit) and (verdict := result.fit.verdict()):
             warnings.warn(verdict, ModelMisfitWarning, stacklevel=3)
         return result
 
@@ -83,7 +83,7 @@ class Solver(ABC):
         certificates = (
             [_reshaped(c, shape) for c in found.certificates] if found.certificates else [None, None]
         )
-        fit = partial(_reshaped_fit, found.fit, batch)
+        fit = found.fit and partial(_reshaped_fit, found.fit, batch)
         return IntervalResult(
             lower=lower.reshape(shape)[()],
             upper=upper.reshape(shape)[()],
@@ -100,7 +100,7 @@ class Solver(ABC):
             fallbacks=found.fallbacks,
             reasons=reasons,
             notes=found.notes,
-            fit_source=fit if callable(found.fit) else fit(),
+            fit_source=fit() if fit and not callable(found.fit) else fit,
         )
 
 

@@ -1,7 +1,6 @@
 """A guaranteed interval that is affine in the data, and shortest near a reference state."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,23 +10,14 @@ from .._engines.dispatch import EngineChoice
 from .._engines.search import Ball, Ends, Limits
 from .._model.arrays import Array, as_vector
 from .._model.compression import ReducedData
-from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee, IntervalResult
-from .._support.errors import InputError, StrictBoundsError
+from .._support.errors import InputError
+from .affine import AffineDesign, on_channels
 from .base import MISSING_DATA, Intervals
 from .constrained import CONTRADICTION, ConstrainedSolver
 from .noiseless import noiseless_data, within_constraints
 from .quantiles import normal_quantile
-
-
-@dataclass(frozen=True, eq=False)
-class _Design:
-    """For each cost (h, then −h) and design: cost'x >= constant + weights'(coordinates − the reference's)."""
-
-    constant: Array  # (2k, designs)
-    weights: Array  # (2k, designs, rank)
-    ends: Ends
 
 
 class PriorOptimized(ConstrainedSolver):
@@ -46,8 +36,8 @@ class PriorOptimized(ConstrainedSolver):
 
     Notes
     -----
-    A batch costs one matrix product. Its goodness of fit is computed when it is printed or asked for, so it
-    raises no `ModelMisfitWarning`. One y, and `strictbounds.interval`, always check the fit.
+    A batch costs one matrix product, and has no goodness of fit unless it is solved with ``check_fit=True``.
+    One y, and `strictbounds.interval`, always have one.
     """
 
     method = "prior-optimized"
@@ -61,15 +51,19 @@ class PriorOptimized(ConstrainedSolver):
             )
         self.reference = as_vector(reference, "reference", model.p, model.names)
 
+    @cached_property
+    def design(self) -> AffineDesign:
+        """The weights on y, and the bound on their bias."""
+        return on_channels(self._plan[0], self.model)
+
     def solve(self, y: Any, check_fit: bool = False) -> IntervalResult:
         """Intervals for `y`, (n,) or (draws, n). `check_fit` checks a batch against the model at once."""
         checked = self.model.as_data(y)
         if check_fit or checked.ndim == 1:
             data = self._reduce(checked)
-            found = self._from_values(self._values(data), self._search.fit(data), data.outside)
+            found = replace(self._intervals(data), fit=self._search.fit(data))
         else:
-            values = self._values_from_channels(checked)
-            found = self._from_values(values, partial(self._later_fit, checked, values), values[-1])
+            found = self._one_product(checked)
         return self._checked(self._result(found, checked.shape[:-1]))
 
     def _typical_ball(self, alpha: Array) -> Ball:
@@ -80,78 +74,66 @@ class PriorOptimized(ConstrainedSolver):
         return within_constraints(self.model, self.reference)
 
     @cached_property
-    def _design(self) -> _Design:
-        return self._design_for(self._state, None)
+    def _plan(self) -> tuple[AffineDesign, Ends]:
+        """The design on all of C, for reduced data, and the search that found it."""
+        designs, ends = self._designs(None)
+        return _chosen(designs, 0), ends
 
     @cached_property
     def _range(self) -> Array:
         return self._search.floors()
 
-    @cached_property
-    def _channel_form(self) -> tuple[Array, Array]:
-        """Weights (2k + 1, n) on y, and constants. The last row is a probe that any missing value spoils."""
-        model, design = self.model, self._design
-        weights = model.noise.unwhiten_weights(model.compression.expand(design.weights[:, 0]))
-        constant = design.constant[:, 0] - weights @ model.predict(self._state)
-        return np.vstack([weights, 1 / model.noise.std]), np.append(constant, 0.0)[:, None]
-
-    def _design_for(self, state: Array, limits: Limits | None) -> _Design:
-        """The best (w, c) for `state` is the certificate of its noiseless data at radius z."""
+    def _designs(self, limits: Limits | None) -> tuple[AffineDesign, Ends]:
+        """A design for each row of limits. The best is the certificate of the reference's noiseless data."""
         z, k = normal_quantile(self.alpha), len(self.model.H)
-        data = noiseless_data(self.model, state, 1 if limits is None else len(limits[0]))
+        data = noiseless_data(self.model, self._state, 1 if limits is None else len(limits[0]))
         ends = self._search.ends(data, Ball(z**2), limits, keep=True)
         finite, found = np.isfinite(ends.values), ends.found
         w = np.where(finite[..., None], found.w, 0.0)
         weights = self._search.prepared.weights(w, np.arange(2 * k)[:, None] % k)
-        # Where s² > 0 the radius was above z, and the pair stays valid at z.
-        surplus = np.sqrt(np.where(finite, found.radius2, 0.0)) - z
-        return _Design(ends.values + surplus * np.sqrt(np.vecdot(w, w)), weights, ends)
+        std = np.sqrt(np.vecdot(w, w))
+        radius = np.sqrt(np.where(finite, found.radius2, 0.0))
+        # The certified value is w'y − radius·‖w‖ − bias, at the noiseless y.
+        bias = np.vecdot(weights, data.coordinates) - radius * std - ends.values
+        return AffineDesign(*map(_by_draw, (weights, std, bias)), z, np.zeros(self.model.rank)), ends
 
-    def _values(self, data: ReducedData) -> Array:
-        departure = data.coordinates - self.model.compression.R @ self._state
-        return self._design.constant + self._design.weights[:, 0] @ departure.T
-
-    def _values_from_channels(self, y: Array) -> Array:
-        weights, constant = self._channel_form
-        with np.errstate(invalid="ignore", over="ignore"):
-            return weights @ y.T + constant
-
-    def _later_fit(self, y: Array, values: Array) -> GoodnessOfFit:
-        if not np.allclose(self._values_from_channels(y)[-1], values[-1], rtol=1e-12, equal_nan=True):
-            raise StrictBoundsError("y was changed after it was solved; use solve(y, check_fit=True)")
-        return self._search.fit(self._reduce(y))
-
-    def _from_values(
-        self, values: Array, fit: GoodnessOfFit | Callable[[], GoodnessOfFit], probe: Array
-    ) -> Intervals:
-        missing, ends = ~np.isfinite(probe), self._design.ends
-        lower, upper = _clipped(values, self._range)
-        lower[missing] = np.nan
-        notes = self._unbounded_notes(ends)
+    def _one_product(self, y: Array) -> Intervals:
+        lower, upper = _clipped(*self.design.ends(y), self._range)
+        missing = np.isnan(lower[:, 0])
+        missing[missing] = ~np.isfinite(y[missing]).all(axis=1)
+        ends = self._plan[1]
         return Intervals(
-            lower, upper, fit, failed={MISSING_DATA: missing}, fallbacks=ends.fallbacks, notes=notes
+            lower,
+            upper,
+            None,
+            failed={MISSING_DATA: missing},
+            fallbacks=ends.fallbacks,
+            notes=self._unbounded_notes(ends),
         )
 
     def _intervals(self, data: ReducedData, limits: Limits | None = None) -> Intervals:
         if limits is None:
-            return self._from_values(self._values(data), partial(self._search.fit, data), data.outside)
-        state = self._state
-        planned, which = _distinct(self._planned_limits(state, limits))
-        design, ranges = self._design_for(state, planned), self._search.ranges(limits)
-        departure = data.coordinates - self.model.compression.R @ state
-        values = design.constant[:, which] + np.vecdot(design.weights[:, which], departure)
-        values += self._search.bound_shift(design.ends, planned, which, limits)
-        lower, upper = _clipped(values, ranges.values)
+            design, ends = self._plan
+            floors, contradictory, fallbacks = self._range, np.zeros(len(data.outside), bool), 0
+        else:
+            planned, which = _distinct(self._planned_limits(self._state, limits))
+            designs, ends = self._designs(planned)
+            design = _chosen(designs, which)
+            shift = self._search.bound_shift(ends, planned, which, limits)
+            design = replace(design, bias=design.bias - _by_draw(shift))
+            ranges = self._search.ranges(limits)
+            floors, contradictory, fallbacks = ranges.values, ranges.contradictory, ranges.fallbacks
+        lower, upper = _clipped(*design.ends(data.coordinates), floors)
         missing = self._missing(data, limits)
-        lower[np.any([ranges.contradictory, *missing.values()], axis=0)] = np.nan
+        lower[np.any([contradictory, *missing.values()], axis=0)] = np.nan
         return Intervals(
             lower,
             upper,
             partial(self._search.fit, data, limits),
-            empty={CONTRADICTION: ranges.contradictory},
+            empty={CONTRADICTION: contradictory},
             failed=missing,
-            fallbacks=design.ends.fallbacks + ranges.fallbacks,
-            notes=self._unbounded_notes(design.ends),
+            fallbacks=ends.fallbacks + fallbacks,
+            notes=self._unbounded_notes(ends),
         )
 
     def _planned_limits(self, state: Array, limits: Limits) -> Limits:
@@ -177,12 +159,21 @@ def _distinct(limits: Limits) -> tuple[Limits, Any]:
     return (low, high), which.ravel()
 
 
-def _clipped(values: Array, floors: Array) -> tuple[Array, Array]:
-    """Lower and upper ends, within the range that the costs' `floors` on C give; one of NaN clips nothing.
+def _by_draw(by_cost: Array) -> Array:
+    """From the search's axes (2k, draws, ...) to a design's (draws, 2, k, ...)."""
+    costs, draws, *rest = by_cost.shape
+    return by_cost.swapaxes(0, 1).reshape(draws, 2, costs // 2, *rest)
+
+
+def _chosen(designs: AffineDesign, which: Any) -> AffineDesign:
+    return replace(designs, weights=designs.weights[which], std=designs.std[which], bias=designs.bias[which])
+
+
+def _clipped(lower: Array, upper: Array, floors: Array) -> tuple[Array, Array]:
+    """The ends, within the range that the costs' `floors` on C give; one of NaN clips nothing.
 
     Crossed ends cover nothing, so swapping them only widens.
     """
     k, floors = len(floors) // 2, np.fmax(floors, -np.inf)
-    lower, upper, least, greatest = values[:k], 0.0 - values[k : 2 * k], floors[:k], 0.0 - floors[k:]
-    lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
-    return lower.clip(least, greatest).T, upper.clip(least, greatest).T
+    least, greatest = floors[:k].T, 0.0 - floors[k:].T
+    return np.minimum(lower, upper).clip(least, greatest), np.maximum(lower, upper).clip(least, greatest)

@@ -152,16 +152,6 @@ def test_prior_optimized_clips_to_the_range_of_a_linear_program(seed):
     assert search_for(model).floors()[:, 0] == pytest.approx(wanted, abs=1e-7)
 
 
-def test_a_late_goodness_of_fit_never_describes_other_data():
-    model, x = counterexample(3)
-    y = model.simulate(x, 4, rng=0)
-    first, second = (sb.PriorOptimized(model, x).solve(y) for _ in range(2))
-    assert first.s2 == pytest.approx((np.minimum(y, 0) ** 2).sum(axis=1))
-    y += 1
-    with pytest.raises(sb.StrictBoundsError, match="y was changed"):
-        _ = second.s2
-
-
 def test_a_reference_of_the_wrong_size_is_refused():
     with pytest.raises(sb.InputError, match=r"reference must have shape \(3,\)"):
         sb.interval(counterexample(3)[0], np.zeros(3), reference=[1, 2])
