@@ -16,7 +16,8 @@ from .._support.errors import InputError
 from .affine import AffineDesign, on_channels
 from .base import MISSING_DATA, Intervals
 from .constrained import CONTRADICTION, ConstrainedSolver
-from .noiseless import noiseless_data, within_constraints
+from .designing import design_by_draw, design_on_all
+from .noiseless import within_constraints
 from .quantiles import normal_quantile
 
 
@@ -76,26 +77,11 @@ class PriorOptimized(ConstrainedSolver):
     @cached_property
     def _plan(self) -> tuple[AffineDesign, Ends]:
         """The design on all of C, for reduced data, and the search that found it."""
-        designs, ends = self._designs(None)
-        return _chosen(designs, 0), ends
+        return design_on_all(self._search, self.model, self._state, self.alpha)
 
     @cached_property
     def _range(self) -> Array:
         return self._search.floors()
-
-    def _designs(self, limits: Limits | None) -> tuple[AffineDesign, Ends]:
-        """A design for each row of limits. The best is the certificate of the reference's noiseless data."""
-        z, k = normal_quantile(self.alpha), len(self.model.H)
-        data = noiseless_data(self.model, self._state, 1 if limits is None else len(limits[0]))
-        ends = self._search.ends(data, Ball(z**2), limits, keep=True)
-        finite, found = np.isfinite(ends.values), ends.found
-        w = np.where(finite[..., None], found.w, 0.0)
-        weights = self._search.prepared.weights(w, np.arange(2 * k)[:, None] % k)
-        std = np.sqrt(np.vecdot(w, w))
-        radius = np.sqrt(np.where(finite, found.radius2, 0.0))
-        # The certified value is w'y − radius·‖w‖ − bias, at the noiseless y.
-        bias = np.vecdot(weights, data.coordinates) - radius * std - ends.values
-        return AffineDesign(*map(_by_draw, (weights, std, bias)), z, np.zeros(self.model.rank)), ends
 
     def _one_product(self, y: Array) -> Intervals:
         lower, upper = _clipped(*self.design.ends(y), self._range)
@@ -116,11 +102,8 @@ class PriorOptimized(ConstrainedSolver):
             design, ends = self._plan
             floors, contradictory, fallbacks = self._range, np.zeros(len(data.outside), bool), 0
         else:
-            planned, which = _distinct(self._planned_limits(self._state, limits))
-            designs, ends = self._designs(planned)
-            design = _chosen(designs, which)
-            shift = self._search.bound_shift(ends, planned, which, limits)
-            design = replace(design, bias=design.bias - _by_draw(shift))
+            planned = self._planned_limits(self._state, limits)
+            design, ends = design_by_draw(self._search, self.model, self._state, self.alpha, planned, limits)
             ranges = self._search.ranges(limits)
             floors, contradictory, fallbacks = ranges.values, ranges.contradictory, ranges.fallbacks
         lower, upper = _clipped(*design.ends(data.coordinates), floors)
@@ -147,26 +130,6 @@ class PriorOptimized(ConstrainedSolver):
             low, high = np.fmin(low - slide, at_state), np.fmax(high - slide, at_state)
         is_range = np.isnan(reach)
         return np.where(is_range, low, at_state - reach), np.where(is_range, high, at_state + reach)
-
-
-def _distinct(limits: Limits) -> tuple[Limits, Any]:
-    """The distinct rows of limits, and an index that gives each draw its row, or broadcasts the only one."""
-    both = np.hstack(limits)
-    if (both == both[:1]).all():
-        return (limits[0][:1], limits[1][:1]), slice(None)
-    rows, which = np.unique(both, axis=0, return_inverse=True)
-    low, high = np.hsplit(rows, 2)
-    return (low, high), which.ravel()
-
-
-def _by_draw(by_cost: Array) -> Array:
-    """From the search's axes (2k, draws, ...) to a design's (draws, 2, k, ...)."""
-    costs, draws, *rest = by_cost.shape
-    return by_cost.swapaxes(0, 1).reshape(draws, 2, costs // 2, *rest)
-
-
-def _chosen(designs: AffineDesign, which: Any) -> AffineDesign:
-    return replace(designs, weights=designs.weights[which], std=designs.std[which], bias=designs.bias[which])
 
 
 def _clipped(lower: Array, upper: Array, floors: Array) -> tuple[Array, Array]:
