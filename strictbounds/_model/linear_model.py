@@ -78,7 +78,9 @@ class LinearModel(Immutable):
         self.functional_names = as_names(default, "functional_names", len(self.H))
         self.units = str(units)
         self.approximate = bool(approximate)
-        self.noise = as_noise(noise_var, noise_std, noise_cov, self.n, self.channel_labels)
+        self.noise = as_noise(
+            self.n, self.channel_labels, noise_var=noise_var, noise_std=noise_std, noise_cov=noise_cov
+        )
         self.offset = frozen(self._as_offset(offset, linearised_at))
         self.constraints: Polyhedron = as_constraints(constraints).resolve(self.states)
         self.constraints.require_consistent(self.states)

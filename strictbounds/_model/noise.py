@@ -86,14 +86,19 @@ class GaussianNoise(Covariance, Noise):
         return self.colour(white)
 
 
-def as_noise(var: Any, std: Any, cov: Any, channels: int, labels: Labels = None) -> GaussianNoise:
-    """From one of ``noise_var``, ``noise_std`` and ``noise_cov``; the last may be another model's noise."""
-    given = {"noise_var": var, "noise_std": std, "noise_cov": cov}
+def as_noise(channels: int, labels: Labels = None, **given: Any) -> GaussianNoise:
+    """From whichever of the caller's ``noise_var``, ``noise_std`` and ``noise_cov`` is not None.
+
+    ``noise_cov`` may be another model's noise, which is then shared.
+    """
     used = [name for name, value in given.items() if value is not None]
     if len(used) != 1:
-        raise InputError(f"give exactly one of noise_var, noise_std and noise_cov; got {used or 'none'}")
-    if cov is None:
-        return GaussianNoise.from_diagonal(given[used[0]], used[0], channels, labels, squared=var is not None)
+        *first, last = given
+        raise InputError(f"give exactly one of {', '.join(first)} and {last}; got {used or 'none'}")
+    (name,) = used
+    if name != "noise_cov":
+        return GaussianNoise.from_diagonal(given[name], name, channels, labels, squared=name == "noise_var")
+    cov = given[name]
     if not isinstance(cov, GaussianNoise):
         return GaussianNoise.from_matrix(cov, "noise_cov", channels, labels)
     if len(cov.std) != channels:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_count, as_floats, as_rows, frozen, require_finite
-from .._model.covariance import Covariance
 from .._model.linear_model import LinearModel
+from .._model.noise import as_noise
 from .._support.errors import InputError
 from .._support.limits import check_size
 from .._support.table import Table, Tabular, format_number
@@ -59,7 +59,7 @@ class Discrepancy(Tabular):
         stacks = [as_rows(actual, "actual", channels), as_rows(simulated, "simulated", channels)]
         if any(stack.ndim < 2 or len(stack) < 2 for stack in stacks):
             raise InputError("too few residuals: actual and simulated each need at least 2 rows")
-        noise = as_noise(noise_std, noise_cov, channels)
+        noise = as_noise(channels, noise_std=noise_std, noise_cov=noise_cov)
         roots = [(stack - stack.mean(axis=0)) / np.sqrt(len(stack) - 1) for stack in stacks]
         # With A the whitened stack of both, the estimate is A'A − I, and no n × n matrix is needed.
         _, singular, axes = np.linalg.svd(noise.whiten(np.vstack(roots)), full_matrices=False)
@@ -95,12 +95,3 @@ class Discrepancy(Tabular):
         cells = [format_number(float(size / np.sqrt(len(self.mean))), 4) for size in sizes]
         header = ["channels", "rank", "rms mean", "rms std"]
         return Table("Model discrepancy", header, [[f"{len(self.mean):,}", str(len(self.patterns)), *cells]])
-
-
-def as_noise(noise_std: Any, noise_cov: Any, channels: int) -> Covariance:
-    """From whichever of the two was given."""
-    if (noise_std is None) == (noise_cov is None):
-        raise InputError("give exactly one of noise_std and noise_cov")
-    if noise_std is None:
-        return Covariance.from_matrix(noise_cov, "noise_cov", channels)
-    return Covariance.from_diagonal(noise_std, "noise_std", channels, None, squared=False)

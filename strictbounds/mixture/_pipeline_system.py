@@ -3,14 +3,15 @@
 import os
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._model.arrays import Array, Mask, as_floats, as_rows, require_finite
-from .._model.covariance import Covariance
+from .._model.forward import ForwardModel
+from .._model.noise import Noise
 from .._support.errors import InputError, describe_error
 from .._support.limits import check_size
 from .._support.runner import Checkpoint, Chunk, one_blas_thread, run_chunks
@@ -76,7 +77,7 @@ class ObservingSystem:
 
     Parameters
     ----------
-    forward : callable
+    forward : callable, object with a method of this name, or LinearModel
         From one state (p,) to its noise-free spectrum (n,).
     retrieve : callable
         From one spectrum to a state (p,), or to an object with `state` and optionally `converged` and `std`.
@@ -89,17 +90,19 @@ class ObservingSystem:
         A draw of it is added to each spectrum.
     """
 
-    forward: Callable[[Array], Any]
+    forward: Any
     retrieve: Callable[[Array], Any]
     h: Any
     _: KW_ONLY
     noise_std: Any = None
     noise_cov: Any = None
     discrepancy: Discrepancy | None = None
+    _forward_model: ForwardModel = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if not (callable(self.forward) and callable(self.retrieve)):
-            raise InputError("forward and retrieve must be functions, of one state and of one spectrum")
+        if not callable(self.retrieve):
+            raise InputError("retrieve must be a function of one spectrum")
+        object.__setattr__(self, "_forward_model", ForwardModel(self.forward, "forward"))
         width = np.atleast_1d(as_floats(self.h, "h")).shape[-1]
         object.__setattr__(self, "h", as_rows(self.h, "h", width).copy())
 
@@ -164,10 +167,7 @@ class ObservingSystem:
         return state, getattr(result, "std", np.nan) if hasattr(result, "state") else np.nan
 
     def _spectrum(self, x: Array) -> Array:
-        spectrum = np.atleast_1d(as_floats(self.forward(x.copy()), "the forward model's spectrum"))
-        if spectrum.ndim != 1:
-            raise InputError(f"forward must give one spectrum of shape (n,), not {spectrum.shape}")
-        return require_finite(spectrum, "the forward model's spectrum")
+        return require_finite(self._forward_model.spectrum(x), "the forward model's spectrum")
 
     def channels(self, states: Array) -> int:
         """The length of a spectrum, from the first of `states` that the forward model accepts."""
@@ -185,7 +185,7 @@ class ObservingSystem:
 
     def _chunk(
         self,
-        noise: Callable[[Array], Covariance],
+        noise: Callable[[Array], Noise],
         channels: int,
         seed: tuple[int, ...],
         keep_spectra: bool,
@@ -202,7 +202,7 @@ class ObservingSystem:
             generator = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(row,)))
             try:
                 clean[i] = self._spectrum(truths[row])
-                measured[i] = clean[i] + noise(clean[i]).colour(generator.standard_normal(channels))
+                measured[i] = noise(clean[i]).simulate(clean[i], generator)
                 if self.discrepancy is not None:
                     measured[i] += self.discrepancy.sample(1, generator)[0]
                 states[i], std[i] = self.retrieved(measured[i])

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from .._model.arrays import Array, as_count, as_floats, as_positive, as_rows, as_vector, require_finite
+from .._model.arrays import Array, as_count, as_positive, as_rows, as_vector, require_finite
 from .._model.covariance import Covariance
+from .._model.forward import ForwardModel
+from .._model.noise import GaussianNoise, as_noise
 from .._support.errors import InputError
 from .._support.table import Table, Tabular, format_number
-from ._discrepancy import as_noise
 
 FIRST_DAMPING, MAX_DAMPING = 10.0, 1e30  # in units of the prior's precision
 STIFFNESS = 50.0  # how much more a correcting step is damped
@@ -58,7 +59,7 @@ class IteratedRetrieval:
 
     Parameters
     ----------
-    forward_and_jacobian : callable
+    forward_and_jacobian : callable, object with a method of this name, or LinearModel
         From a state (p,) to the spectrum (n,) and its derivatives (n, p). Where it raises a ValueError or an
         ArithmeticError, or is not finite, the step is rejected and a shorter one tried.
     h : (p,) or (k, p) array
@@ -76,7 +77,7 @@ class IteratedRetrieval:
 
     def __init__(
         self,
-        forward_and_jacobian: Callable[[Array], tuple[Any, Any]],
+        forward_and_jacobian: Any,
         h: Any,
         prior_mean: Any,
         prior_cov: Any,
@@ -87,20 +88,13 @@ class IteratedRetrieval:
         tolerance: float = 0.01,
     ) -> None:
         p = np.size(prior_mean)
-        self.forward_and_jacobian = forward_and_jacobian
+        self.forward_model = ForwardModel(forward_and_jacobian, "forward_and_jacobian")
         self.prior_mean = as_vector(prior_mean, "prior_mean", p)
         self.h = as_rows(h, "h", p).copy()
         self.prior = Covariance.from_matrix(prior_cov, "prior_cov", p)
         self.max_iterations = as_count(max_iterations, "max_iterations")
         self.tolerance = as_positive(tolerance, "tolerance")
-        spectrum, jacobian = (
-            as_floats(part, "the forward model") for part in forward_and_jacobian(self.prior_mean)
-        )
-        if spectrum.ndim != 1 or jacobian.shape != (len(spectrum), p):
-            raise InputError(
-                f"forward_and_jacobian must return shapes (n,) and (n, {p}), "
-                f"but returned {spectrum.shape} and {jacobian.shape}"
-            )
+        spectrum, jacobian = self.forward_model.spectrum_and_jacobian(self.prior_mean)
         self._first = tuple(
             require_finite(a.copy(), "the forward model at prior_mean") for a in (spectrum, jacobian)
         )
@@ -110,9 +104,7 @@ class IteratedRetrieval:
     def for_instrument(cls, instrument: Any, **options: Any) -> "IteratedRetrieval":
         """The operational retrieval of a `datasets.OCO2Instrument`."""
         prior = instrument.prior_mean, instrument.prior_cov
-        return cls(
-            instrument.forward_and_jacobian, instrument.h, *prior, noise_std=instrument.noise_std, **options
-        )
+        return cls(instrument, instrument.h, *prior, noise_std=instrument.noise_std, **options)
 
     def __call__(self, y: Any) -> Retrieval:
         """Retrieve one spectrum, (n,)."""
@@ -147,11 +139,12 @@ class IteratedRetrieval:
         return Retrieval(state, bool(converged), iterations, self.h @ state, std, here.residual, misfit)
 
     def _point(self, z: Array, data: Array, noise: Covariance) -> "_Point":
+        state = self.prior_mean + self.prior.colour(z)
         try:
-            spectrum, jacobian = self.forward_and_jacobian(self.prior_mean + self.prior.colour(z))
+            spectrum, jacobian = self.forward_model.spectrum_and_jacobian(state)
         except (ValueError, ArithmeticError):
-            spectrum, jacobian = np.nan, np.nan
-        return _Point(z, data - spectrum, np.asarray(jacobian), noise, self.prior)
+            spectrum = jacobian = np.array(np.nan)
+        return _Point(z, data - spectrum, jacobian, noise, self.prior)
 
 
 class _Point:
@@ -189,11 +182,13 @@ class _Point:
 class _Noise:
     source: Any
 
-    def __call__(self, spectrum: Array) -> Covariance:
-        return as_noise(self.source(spectrum), None, len(spectrum)) if callable(self.source) else self.source
+    def __call__(self, spectrum: Array) -> GaussianNoise:
+        if not callable(self.source):
+            return self.source
+        return as_noise(len(spectrum), noise_std=self.source(spectrum), noise_cov=None)
 
 
-def noise_function(noise_std: Any, noise_cov: Any, channels: int) -> Callable[[Array], Covariance]:
+def noise_function(noise_std: Any, noise_cov: Any, channels: int) -> Callable[[Array], GaussianNoise]:
     """From a spectrum to its noise, whether or not `noise_std` depends on the spectrum."""
     varies = callable(noise_std) and noise_cov is None
-    return _Noise(noise_std if varies else as_noise(noise_std, noise_cov, channels))
+    return _Noise(noise_std if varies else as_noise(channels, noise_std=noise_std, noise_cov=noise_cov))

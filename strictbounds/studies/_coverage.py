@@ -15,7 +15,7 @@ from .._support.errors import InputError
 from .._support.limits import check_size
 from .._support.runner import Checkpoint
 from .._support.sampling import seed_from
-from ._draws import DrawPlan, Sampler
+from ._draws import DrawPlan, Sampler, as_process
 from ._ends import RAISED
 from ._entrant import as_entrants
 from ._experiment import Experiment
@@ -58,7 +58,8 @@ def coverage_study(
         Workers, as in joblib. The results are identical for any number.
     data_from : optional
         The process that really makes the data: an object with ``simulate(x, draws, rng)``, such as another
-        `LinearModel`, or a function from one state to its noise-free y, to which the model's noise is added.
+        `LinearModel`, or a forward model, such as a function from one state to its noise-free y,
+        to which the model's noise is added.
     alpha : float
         The nominal level of solvers that have no ``alpha`` of their own.
     keep_intervals : bool
@@ -82,15 +83,14 @@ def coverage_study(
     breach = "" if callable(states) else describe_breach(model, states, "truth")
     if breach and not allow_outside:
         raise InputError(f"{breach}. No guarantee applies there; pass allow_outside=True to study it anyway")
-    if not (data_from is None or callable(getattr(data_from, "simulate", data_from))):
-        raise InputError("data_from must be a function of x, or have a method simulate(x, draws, rng)")
+    process = as_process(data_from, model)
     if keep_intervals:
         check_size(
             "the array of kept intervals", (1 if callable(states) else len(states), draws, len(model.H))
         )
-    source = DrawPlan(model, states, None if data_from is model else data_from, seed_from(rng))
+    plan = DrawPlan(model, states, process, seed_from(rng))
     size = None if chunk_size is None else as_count(chunk_size, "chunk_size")
-    experiment = Experiment(source, entrants, draws, bool(keep_intervals), size)
+    experiment = Experiment(plan, entrants, draws, bool(keep_intervals), size)
     kept = None if checkpoint is None else Checkpoint(checkpoint, experiment.inputs())
     study = experiment.run(n_jobs, kept, progress)
 
@@ -102,7 +102,7 @@ def coverage_study(
         )
         if not allow_outside:
             warnings.warn(notes[-1], RuntimeWarning, stacklevel=2)
-    if source.data_from is not None:
+    if process is not None:
         notes.append("The data come from another process than the assumed model, so no guarantee applies.")
     for name, reasons in study.reasons.items():
         if first := next((reason for reason in reasons if reason.startswith(RAISED)), None):

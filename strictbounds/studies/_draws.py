@@ -11,6 +11,7 @@ import numpy as np
 from .._model.arrays import Array, as_floats
 from .._model.compression import ReducedData
 from .._model.factorisation import column_norms
+from .._model.forward import ForwardModel
 from .._model.linear_model import LinearModel
 from .._solvers.side_information import SideInformation
 from .._support.errors import InputError
@@ -33,7 +34,7 @@ class DrawPlan:
 
     model: LinearModel
     truths: Array | Sampler  # (rows, p), or a way to draw a new truth for each draw
-    data_from: Any
+    data_from: Any  # as `as_process` returns it
     seed: tuple[int, ...]
     common_noise: bool = False  # the same draws for every truth, which sharpens comparisons between truths
 
@@ -50,6 +51,15 @@ class DrawPlan:
         return (rotation * np.copysign(1.0, triangle.diagonal())).T
 
 
+def as_process(data_from: Any, model: LinearModel) -> Any:
+    """What makes the data: None for `model` itself, an object that simulates them, or a `ForwardModel`."""
+    if data_from is None or data_from is model:
+        return None
+    if callable(getattr(data_from, "simulate", None)):
+        return data_from
+    return ForwardModel(data_from, "data_from")
+
+
 def same_data(first: LinearModel, second: LinearModel) -> bool:
     """Whether two models have the same reduced data, as when only their constraints differ."""
 
@@ -62,14 +72,17 @@ def same_data(first: LinearModel, second: LinearModel) -> bool:
 class Draws:
     """`size` draws for each of some rows of truths, stacked row after row. Each part is made on demand."""
 
-    def __init__(self, source: DrawPlan, rows: range, block: int, size: int) -> None:
-        self._source, self._model, self._block = source, source.model, block
-        self.rows, self.size = rows, size
+    def __init__(self, plan: DrawPlan, rows: range, block: int, size: int) -> None:
+        self._plan = plan
+        self._model = plan.model
+        self._block = block
+        self.rows = rows
+        self.size = size
 
     @cached_property
     def states(self) -> Array:
         """(rows, 1, p) for fixed truths, and (1, size, p) for a distribution."""
-        truths = self._source.truths
+        truths = self._plan.truths
         if not callable(truths):
             return truths[self.rows.start : self.rows.stop, None]
         sample = truths(self.size, self._generator(0, Stream.TRUTH))
@@ -81,35 +94,33 @@ class Draws:
     @cached_property
     def reduced(self) -> ReducedData:
         """The sufficient statistics under the assumed model."""
-        if self._source.data_from is not None:
+        if self._plan.data_from is not None:
             return self._model.compression.reduce(self.y)
-        inside, outside = self._noise
+        noise = self._reduced_noise
+        inside = np.array([row.coordinates for row in noise])
+        outside = np.concatenate([row.outside for row in noise])
         coordinates = self.states @ self._model.compression.R.T + inside
-        return ReducedData(coordinates.reshape(outside.size, self._model.rank), outside.ravel())
+        return ReducedData(coordinates.reshape(len(outside), self._model.rank), outside)
 
     @cached_property
     def y(self) -> Array:
         """(rows × size, n). Under the assumed model, these are data whose statistics are `reduced`."""
-        source, model = self._source.data_from, self._model
-        if hasattr(source, "simulate"):
-            return self._checked(self._simulated(source.simulate, Stream.NOISE), len(self.rows) * self.size)
-        if source is None:
-            mean, white = model.offset + self.states @ model.K.T, self._completed_noise()
-        else:
-            flat = self.states.reshape(-1, model.p)
-            mean = self._checked([source(x.copy()) for x in flat], len(flat))
-            mean, white = mean.reshape(*self.states.shape[:2], model.n), self._channel_noise(Stream.NOISE)
-        return (mean + model.noise.colour(white).reshape(-1, self.size, model.n)).reshape(-1, model.n)
+        process = self._plan.data_from
+        if process is None:
+            return self._from_statistics()
+        if isinstance(process, ForwardModel):
+            return self._from_forward_model(process)
+        return self._checked(self._simulated(process.simulate, Stream.NOISE), len(self.rows) * self.size)
 
     def side(self, solver: Any) -> Array:
         """A solver's side values, measured afresh from the truth for each draw."""
-        if callable(self._source.truths) and isinstance(solver, SideInformation):  # it takes them all at once
+        if callable(self._plan.truths) and isinstance(solver, SideInformation):  # it takes them all at once
             return solver.simulate_side(self.states[0], self.size, self._generator(0, Stream.SIDE))
         return self._simulated(solver.simulate_side, Stream.SIDE)
 
     def _generator(self, row: int, stream: Stream) -> np.random.Generator:
-        key = 0 if self._source.common_noise else row, self._block, int(stream)
-        return np.random.default_rng(np.random.SeedSequence(self._source.seed, spawn_key=key))
+        key = 0 if self._plan.common_noise else row, self._block, int(stream)
+        return np.random.default_rng(np.random.SeedSequence(self._plan.seed, spawn_key=key))
 
     def _simulated(self, simulate: Callable[..., Any], stream: Stream) -> Array:
         parts = []
@@ -119,32 +130,30 @@ class Draws:
         return np.concatenate(parts)
 
     @cached_property
-    def _noise(self) -> tuple[Array, Array]:
-        """Whitened noise: its coordinates in the range of K, and its squared norm outside that range."""
-        rank, dof = self._model.rank, self._model.n - self._model.rank
-        inside, outside = np.empty((len(self.rows), self.size, rank)), np.empty((len(self.rows), self.size))
-        for i, row in enumerate(self.rows):
-            rng = self._generator(row, Stream.NOISE)
-            rng.standard_normal(out=inside[i])
-            outside[i] = 2 * rng.standard_gamma(dof / 2, self.size)  # χ², which is 0 when dof is 0
-        return inside @ self._source.axes, outside
+    def _reduced_noise(self) -> list[ReducedData]:
+        """For each row of truths, the statistics of its noise."""
+        model, parts = self._model, []
+        for row in self.rows:
+            drawn = model.noise.simulate_reduced(model.rank, self.size, self._generator(row, Stream.NOISE))
+            parts.append(ReducedData(drawn.coordinates @ self._plan.axes, drawn.outside))
+        return parts
 
-    def _channel_noise(self, stream: Stream) -> Array:
-        white = np.empty((len(self.rows), self.size, self._model.n))
+    def _from_statistics(self) -> Array:
+        model = self._model
+        y = np.empty((len(self.rows), self.size, model.n))
         for i, row in enumerate(self.rows):
-            self._generator(row, stream).standard_normal(out=white[i])
-        return white.reshape(-1, self._model.n)
+            rng = self._generator(row, Stream.DIRECTION)
+            y[i] = model.noise.simulate_given(self._reduced_noise[i], model.compression.Q, rng)
+        y += model.offset + self.states @ model.K.T
+        return y.reshape(-1, model.n)
 
-    def _completed_noise(self) -> Array:
-        """Outside the range of K, Gaussian noise has a uniform direction, independent of its norm."""
-        Q, (inside, outside) = self._model.compression.Q, self._noise
-        white = inside.reshape(outside.size, self._model.rank) @ Q.T
-        if self._model.n > self._model.rank:
-            direction = self._channel_noise(Stream.DIRECTION)
-            direction -= direction @ Q @ Q.T
-            direction *= np.sqrt(outside.ravel() / np.vecdot(direction, direction))[:, None]
-            white += direction
-        return white
+    def _from_forward_model(self, forward: ForwardModel) -> Array:
+        model, parts = self._model, []
+        for row, states in zip(self.rows, self.states, strict=True):
+            spectra = self._checked([forward.spectrum(x) for x in states], len(states))
+            means = np.broadcast_to(spectra, (self.size, model.n))
+            parts.append(model.noise.simulate(means, self._generator(row, Stream.NOISE)))
+        return np.concatenate(parts)
 
     def _checked(self, data: Any, count: int) -> Array:
         y = as_floats(data, "the output of data_from")

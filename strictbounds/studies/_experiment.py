@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import EPSILON, Array
+from .._model.linear_model import LinearModel
 from .._solvers.optimal_estimation import OptimalEstimation
 from .._support.runner import Checkpoint, Chunk, one_blas_thread, run_chunks
+from ..datasets import OCO2Instrument
 from ._draws import DrawPlan, Draws
 from ._entrant import Entrant
 from ._study import CoverageStudy, SolverRecord
@@ -25,7 +27,7 @@ PROBE_DRAWS = 4
 class Experiment:
     """Calling it with a chunk's number does that chunk."""
 
-    source: DrawPlan
+    plan: DrawPlan
     entrants: list[Entrant]
     draws: int
     keep_intervals: bool = False
@@ -33,12 +35,12 @@ class Experiment:
 
     def __call__(self, index: int) -> Chunk:
         rows, block, span = self._place(index)
-        model, draws = self.source.model, Draws(self.source, rows, block, len(span))
+        model, draws = self.plan.model, Draws(self.plan, rows, block, len(span))
         theta = draws.states @ model.H.T
         # θ is a rounded sum, and an end that sits on a bound is the same sum in another order.
         rounding = model.p * EPSILON * (np.abs(draws.states) @ np.abs(model.H.T))
         chunk: dict[str, Any] = {"theta": theta if self.keep_intervals else theta.mean(axis=1, keepdims=True)}
-        if callable(self.source.truths):
+        if callable(self.plan.truths):
             chunk["outside"] = np.count_nonzero(~model.constraints.contains(draws.states))
         for i, entrant in enumerate(self.entrants):
             ends = entrant.solve(draws)
@@ -59,7 +61,7 @@ class Experiment:
         self, n_jobs: int | None = 1, checkpoint: Checkpoint | None = None, progress: bool | None = False
     ) -> CoverageStudy:
         """Do every chunk, and add them up in order."""
-        model, sampled = self.source.model, callable(self.source.truths)
+        model, sampled = self.plan.model, callable(self.plan.truths)
         rows, width, names = self._rows, len(model.H), [entrant.name for entrant in self.entrants]
         totals = np.zeros((len(names), len(Tally._fields), rows, width))
         kept = np.empty((len(names), 3, rows, self.draws if self.keep_intervals else 0, width))
@@ -67,7 +69,7 @@ class Experiment:
         reasons: list[Counter[str]] = [Counter() for _ in names]
         outside = 0
         with one_blas_thread():
-            _ = self.source.axes  # factorise K here once, and not in every worker
+            _ = self.plan.axes  # factorise K here once, and not in every worker
         chunks = run_chunks(
             self,
             -(-rows // self._rows_per_chunk) * self._blocks,
@@ -103,7 +105,7 @@ class Experiment:
         return CoverageStudy(
             records=records,
             draws=self.draws,
-            truths=None if callable(self.source.truths) else self.source.truths,
+            truths=None if callable(self.plan.truths) else self.plan.truths,
             targets=theta,
             functional_names=model.functional_names,
             functional_shape=model.h.shape[:-1],
@@ -113,20 +115,20 @@ class Experiment:
 
     def inputs(self) -> dict[str, Any]:
         """What a checkpoint must match. A solver's answers on a few draws stand for its code."""
-        source = self.source
+        plan = self.plan
         probe = replace(self, draws=PROBE_DRAWS, keep_intervals=True, chunk_size=PROBE_DRAWS)
         inputs = {
-            "the model": source.model,
-            "rng": source.seed,
+            "the model": plan.model,
+            "rng": plan.seed,
             "draws": self.draws,
             "chunk_size": self._size,
             "keep_intervals": self.keep_intervals,
             "the list of solvers": [entrant.name for entrant in self.entrants],
         }
         with one_blas_thread():
-            sample = Draws(source, range(1), 0, PROBE_DRAWS)
-            inputs["truths"] = sample.states if callable(source.truths) else source.truths
-            inputs["data_from"] = None if source.data_from is None else sample.y
+            sample = Draws(plan, range(1), 0, PROBE_DRAWS)
+            inputs["truths"] = sample.states if callable(plan.truths) else plan.truths
+            inputs["data_from"] = None if plan.data_from is None else sample.y
             answers = [probe(row) for row in sorted({0, self._rows - 1})]
         for i, entrant in enumerate(self.entrants):
             own_model = entrant.solver.model if entrant.built_in else None
@@ -137,18 +139,17 @@ class Experiment:
     @property
     def _only_our_code(self) -> bool:
         """Ours releases the GIL and is safe in threads. A user's code may be neither."""
-        ours = self.source.data_from is None or type(self.source.data_from).__module__.startswith(
-            "strictbounds."
-        )
-        return ours and not callable(self.source.truths) and all(one.built_in for one in self.entrants)
+        process = self.plan.data_from
+        ours = process is None or type(process) in (LinearModel, OCO2Instrument)
+        return ours and not callable(self.plan.truths) and all(one.built_in for one in self.entrants)
 
     @property
     def _rows(self) -> int:
-        return 1 if callable(self.source.truths) else len(self.source.truths)
+        return 1 if callable(self.plan.truths) else len(self.plan.truths)
 
     @property
     def _size(self) -> int:
-        return self.chunk_size or max(min(CHUNK_DRAWS, CHUNK_ENTRIES // self.source.model.n), 1)
+        return self.chunk_size or max(min(CHUNK_DRAWS, CHUNK_ENTRIES // self.plan.model.n), 1)
 
     @property
     def _blocks(self) -> int:
@@ -166,7 +167,7 @@ class Experiment:
 
     def _exact(self, entrant: Entrant, states: Array) -> Any:
         """Optimal estimation's coverage and bias by formula, which hold only for data from its own model."""
-        own_data = entrant.shares_data and self.source.data_from is None
+        own_data = entrant.shares_data and self.plan.data_from is None
         if not (own_data and isinstance(entrant.solver, OptimalEstimation)):
             return np.nan
         flat = states.reshape(-1, states.shape[-1])

@@ -10,7 +10,7 @@ from .._model.linear_model import LinearModel
 from .._support.errors import InputError
 from .._support.table import Table, Tabular, format_number
 from ._coverage import coverage_study
-from ._report import format_share, study_notes, table_of
+from ._report import format_share, table_of
 from ._study import BySolver, CoverageStudy
 
 
@@ -92,7 +92,7 @@ class GridStudy(Tabular):
             columns[kind] = [f"{count:,}" for count in over_grid(getattr(study, kind), np.sum)]
         title = f"{self.shape[0]} × {self.shape[1]} soundings, {study.draws:,} draws each{units}"
         note = "Clearly below: by formula, or by more than simulation error (the upper 95% binomial limit)."
-        return table_of(title, columns, [note, *study_notes(study)])
+        return table_of(title, columns, [note, *study.remarks()])
 
     def _mapped(self, measure: BySolver) -> BySolver:
         return {name: values.reshape(*self.shape, *values.shape[1:]) for name, values in measure.items()}

@@ -94,8 +94,8 @@ class WorstCaseSearch:
 
     def _simulate(self, states: Array, draws: int) -> tuple[Array, Array, Array]:
         """The share of misses (rows, k), how far each end lies past θ (2, rows, draws, k), and lengths."""
-        source = DrawPlan(self.model, states, self.data_from, seed_from(self.rng), common_noise=True)
-        study = Experiment(source, [self.entrant], draws, keep_intervals=True).run(self.n_jobs)
+        plan = DrawPlan(self.model, states, self.data_from, seed_from(self.rng), common_noise=True)
+        study = Experiment(plan, [self.entrant], draws, keep_intervals=True).run(self.n_jobs)
         self.evaluated += len(states)
         (record,) = study.records.values()
         assert record.kept is not None

@@ -15,7 +15,7 @@ from .._support.archive import load_archive, save_archive
 from .._support.errors import InputError
 from .._support.sampling import binomial_limits
 from .._support.table import Table, Tabular
-from ._report import detailed_table, summary_table
+from ._report import Findings, detailed_table, summary_table
 from ._tally import Tally
 
 if TYPE_CHECKING:
@@ -188,11 +188,22 @@ class CoverageStudy(Tabular):
     def table(self) -> Table:
         """One row for each solver, truth and functional; or the `summary`, if those are more than 60."""
         rows = len(self.records) * self.theta.size
-        return detailed_table(self) if rows <= MAX_DETAILED_ROWS or len(self.theta) == 1 else self.summary()
+        if rows > MAX_DETAILED_ROWS and len(self.theta) > 1:
+            return self.summary()
+        return detailed_table(self._findings())
 
     def summary(self) -> Table:
         """One row for each solver and functional, over all the truths."""
-        return summary_table(self)
+        return summary_table(self._findings())
+
+    def remarks(self) -> list[str]:
+        """The study's own notes, then the cause of every missing interval."""
+        causes = [
+            f"{name}, {count:,} draw(s): {reason}."
+            for name, reasons in self.reasons.items()
+            for reason, count in reasons.items()
+        ]
+        return [note[0].upper() + note[1:] for note in self.notes] + causes
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a versioned .npz file that holds no pickle."""
@@ -226,6 +237,18 @@ class CoverageStudy(Tabular):
             units=metadata["units"],
             outside=metadata["outside"],
             notes=tuple(metadata["notes"]),
+        )
+
+    def _findings(self) -> Findings:
+        return Findings(
+            columns=self.columns(),
+            solvers=len(self.records),
+            truths=len(self.theta),
+            sampled=self.truths is None,
+            name_functionals=bool(self.functional_shape),
+            draws=self.draws,
+            units=self.units,
+            remarks=self.remarks(),
         )
 
     def _shaped(self, values: Array) -> Array:

@@ -12,9 +12,9 @@ from .._support.runner import progress_bar
 from .._support.sampling import seed_from
 from .._support.table import Table, Tabular, format_number
 from ._coverage import coverage_study
+from ._draws import as_process
 from ._entrant import as_entrants
 from ._region import Region
-from ._report import study_notes
 from ._search import WorstCaseSearch
 from ._study import CoverageStudy
 
@@ -71,7 +71,7 @@ class WorstCase(Tabular):
         verdict = f"This is below the nominal {nominal:g}."
         if not self.undercovers:
             verdict = f"No coverage below the nominal {nominal:g} was confirmed, though some may exist."
-        return Table(title, ["element", "value"], rows, [verdict, *study_notes(self.study)])
+        return Table(title, ["element", "value"], rows, [verdict, *self.study.remarks()])
 
     def _confirmed(self, column: str) -> float:
         return float(self.study.columns()[column][self.functional])
@@ -119,8 +119,9 @@ def worst_case_search(
         raise InputError("a worst-case search takes one solver")
     draws, rounds = as_count(draws, "draws"), as_count(rounds, "rounds")
     sizes = as_count(candidates, "candidates"), as_count(search_draws, "search_draws")
+    process = as_process(data_from, model)
     generator = np.random.default_rng(seed_from(rng))
-    search = WorstCaseSearch(model, entrant, Region(model, region), data_from, generator, n_jobs, *sizes)
+    search = WorstCaseSearch(model, entrant, Region(model, region), process, generator, n_jobs, *sizes)
     with progress_bar(progress, "worst case", "rounds", rounds + 1) as bar:
         state, functional = search.start()
         for _ in range(rounds):
