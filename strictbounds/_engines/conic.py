@@ -42,7 +42,7 @@ def solve_conic(
     """Fill `answers`. A fit that is already there is used."""
     (values, centres, points), q = answers, program.shape[1]
     no_cost, work = np.zeros(q), np.zeros((2, q))
-    for draw in range(len(batch)):
+    for draw in range(len(batch.y)):
         own = draw % len(batch.lower)
         problem = Instance(
             program.K, program.G, program.tied, batch.y[draw], batch.lower[own], batch.upper[own]
@@ -61,7 +61,7 @@ def solve_conic(
         for c, cost in enumerate(task.costs):
             point = _propose(program, problem, centres[draw], cost, radius2, backend)
             values[1 + c, draw] = verify(problem, cost, centres[draw], point, work)
-            if points.shape[1] == len(batch) or point[-1] == RAY:
+            if points.shape[1] == len(batch.y) or point[-1] == RAY:
                 points[c, draw % points.shape[1]] = point
 
 

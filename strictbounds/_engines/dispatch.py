@@ -9,6 +9,7 @@ import numpy as np
 from .._model.arrays import Mask
 from .._support.errors import InputError
 from .kernels.jit import COMPILED
+from .meter import Meter
 from .path import solve_path
 from .program import Answers, Batch, Program, Task
 
@@ -33,6 +34,16 @@ class EngineChoice:
             if getattr(self, name) not in options:
                 raise InputError(f"{name} must be one of {options}, got {getattr(self, name)!r}")
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether the first engine is compiled code, which takes microseconds for a small problem."""
+        return COMPILED and self.engine != "conic"
+
+    def run_first(self, program: Program, batch: Batch, task: Task, answers: Answers) -> None:
+        """Run the first engine."""
+        engine: Engine = solve_path if self.is_compiled else next(self.engines())
+        engine(program, batch, task, answers)
+
     def engines(self) -> Iterator[Engine]:
         """The engines in the order in which they are tried. cvxpy is imported only if it is reached."""
         path_first = self.engine == "path" or (self.engine == "auto" and COMPILED)
@@ -52,16 +63,23 @@ class EngineChoice:
 
 
 def solve(
-    program: Program, batch: Batch, task: Task, choice: EngineChoice, keep: bool = False
+    program: Program,
+    batch: Batch,
+    task: Task,
+    choice: EngineChoice,
+    keep: bool = False,
+    meter: Meter | None = None,
 ) -> tuple[Answers, int]:
     """Verified answers, and how many fits and ends the first attempt did not settle."""
-    answers = Answers.blank(program, len(batch), len(task.costs), keep)
-    next(choice.engines())(program, batch, task, answers)
+    answers = Answers.blank(program, len(batch.y), len(task.costs), keep)
+    if meter:
+        meter.follow(answers.values)
+    choice.run_first(program, batch, task, answers)
     if not np.count_nonzero(np.isnan(answers.values)):
         return answers, 0
     unsettled = _unsettled(task, answers)
     for draw in np.flatnonzero(unsettled.any(axis=0)).tolist():
-        one, own_task = batch[[draw]], task._replace(allowance=task.allowance[[draw]])
+        one, own_task = batch.take([draw]), task._replace(allowance=task.allowance[[draw]])
         rows = slice(draw, draw + 1)
         own = Answers(answers.values[:, rows], answers.centres[rows], answers.points[:, [draw * keep]])
         if len(task.face_limits):

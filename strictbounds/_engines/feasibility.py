@@ -21,7 +21,7 @@ def least_squares_in_box(matrix: Array, target: Array, lower: Array, upper: Arra
     lower, upper = lower * norms, upper * norms
     batch = Batch(target, lower, upper, np.clip(0.0, lower, upper))
     answers, _ = solve(
-        program, batch, Task(np.zeros((0, len(norms))), np.zeros(len(batch))), EngineChoice("path")
+        program, batch, Task(np.zeros((0, len(norms))), np.zeros(len(target))), EngineChoice("path")
     )
     return np.where(np.isnan(answers.values[0])[:, None], np.nan, answers.centres / norms)
 

@@ -10,6 +10,14 @@ from .._model.arrays import Array
 from .._model.factorisation import column_norms
 
 
+class Matrices(NamedTuple):
+    """The arrays of a `Program`, in a form that kernels accept."""
+
+    K: Array
+    G: Array
+    tied: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """The matrices, which no draw changes. Columns of K have norm at most 1, and rows of G are of size 1."""
@@ -28,24 +36,29 @@ class Program:
         norms = column_norms(self.K)
         return np.maximum(norms, np.abs(self.G).max(axis=0)) if len(self.G) else norms
 
+    @cached_property
+    def matrices(self) -> Matrices:
+        """What kernels are given."""
+        return Matrices(self.K, self.G, self.tied)
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Batch:
-    """The draws. The last three arrays have a row for each draw, or one row for all."""
+    @cached_property
+    def operations(self) -> int:
+        """About the arithmetic of one hard end: a few steps for each variable and row, over the tableau."""
+        m, q, g = self.shape
+        return 4 * (q + g) * (m + g + 1) * (q + m)
+
+
+class Batch(NamedTuple):
+    """The draws. Every array but `y` has a row for each draw, or one row for all."""
 
     y: Array  # (draws, m)
     lower: Array  # (draws or 1, q + g)
     upper: Array
     feasible: Array  # (draws or 1, q + g): x and Gx at some point within the bounds
 
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, draws: Any) -> "Batch":
-        bounds = (
-            table if len(table) == 1 else table[draws] for table in (self.lower, self.upper, self.feasible)
-        )
-        return Batch(self.y[draws], *bounds)
+    def take(self, draws: Any) -> "Batch":
+        """Some of the draws."""
+        return Batch(self.y[draws], *(table if len(table) == 1 else table[draws] for table in self[1:]))
 
 
 class Task(NamedTuple):

@@ -13,6 +13,7 @@ from .._model.linear_model import LinearModel
 from .dispatch import EngineChoice, solve
 from .feasibility import feasible_batch
 from .kernels.verify import DUAL_TOLERANCE, OUTWARD_MARGIN
+from .meter import metered
 from .prepare import Prepared, prepare
 from .program import Answers, Batch, Program, Task
 
@@ -144,15 +145,16 @@ class Search:
             unusable |= (np.isnan(limits[0]) | np.isnan(limits[1])).any(axis=1)
         allowance = ball.allowance + np.zeros(draws) if ball.above_fit else ball.allowance - projected.outside
         y = projected.y if len(program.K) else np.empty((draws, 0))
-        for rows, batch in self._batches(y, limits, unusable, ends):
-            task = Task(costs, allowance[rows], ball.above_fit, ball.face_limits)
-            answers, fallbacks = solve(program, batch, task, self.choice, keep)
-            table[1:, rows], table[0, rows] = answers.values, task.radius2(answers.values[0])
-            ends.fallbacks += fallbacks
-            if keep:
-                points[:, rows] = answers.points
-            if np.count_nonzero(np.isinf(answers.values)):
-                self._note_rays(answers, ends)
+        with metered(program, draws * (1 + len(costs)), self.choice.is_compiled) as meter:
+            for rows, batch in self._batches(y, limits, unusable, ends):
+                task = Task(costs, allowance[rows], ball.above_fit, ball.face_limits)
+                answers, fallbacks = solve(program, batch, task, self.choice, keep, meter)
+                table[1:, rows], table[0, rows] = answers.values, task.radius2(answers.values[0])
+                ends.fallbacks += fallbacks
+                if keep:
+                    points[:, rows] = answers.points
+                if np.count_nonzero(np.isinf(answers.values)):
+                    self._note_rays(answers, ends)
         table[:2] += projected.outside
         if len(costs):
             ends.values += self._constant + self._gains @ projected.absorbed.T
@@ -180,6 +182,6 @@ class Search:
                 batch, contradictory = feasible_batch(self.prepared.program, y[rows], *bounds)
                 if contradictory.any():
                     ends.contradictory[rows] = contradictory
-                    rows, batch = np.arange(len(y))[rows][~contradictory], batch[~contradictory]
-            if len(batch):
+                    rows, batch = np.arange(len(y))[rows][~contradictory], batch.take(~contradictory)
+            if len(batch.y):
                 yield rows, batch

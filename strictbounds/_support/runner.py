@@ -1,6 +1,5 @@
 """Running numbered chunks of work: in parallel, in order, with progress and a checkpoint."""
 
-import sys
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, closing
 from functools import cache
@@ -10,11 +9,11 @@ from typing import Any, Literal
 
 from .checkpoint import Checkpoint, Chunk
 from .errors import InputError
+from .progress import progress_bar, showing_progress
 
-__all__ = ["Checkpoint", "Chunk", "one_blas_thread", "progress_bar", "run_chunks"]
+__all__ = ["Checkpoint", "Chunk", "one_blas_thread", "run_chunks"]
 
 CHUNKS_PER_WORKER = 32  # joblib never waits for a slow consumer, so it gets this many at a time
-QUIET_SECONDS = 1.0  # a run shorter than this shows no bar
 
 
 def run_chunks(
@@ -73,23 +72,6 @@ def run_chunks(
             checkpoint.flush()
 
 
-def progress_bar(progress: bool | None, label: str, unit: str, total: int, done: int = 0) -> Any:
-    """A tqdm bar. If `progress` is None, only a long run in a terminal or a notebook shows it."""
-    from tqdm import tqdm
-
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(
-        desc=label,
-        total=total,
-        initial=done,
-        unit=f" {unit}",
-        unit_scale=total > 9999,
-        disable=not (watched if progress is None else progress),
-        delay=0 if progress else QUIET_SECONDS,
-        leave=bool(progress),
-    )
-
-
 def _computed(
     work: Callable[[int], Chunk], indices: range, n_jobs: int | None, prefer: str
 ) -> Generator[Chunk, None, None]:
@@ -102,7 +84,7 @@ def _computed(
 
 
 def _run_one(work: Callable[[int], Chunk], index: int) -> Chunk:
-    with one_blas_thread():  # again, since a worker process does not inherit the limit
+    with one_blas_thread(), showing_progress(False):  # a worker process does not inherit the limit
         return work(index)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._model.arrays import Array, as_count
 from .._model.linear_model import LinearModel
 from .._support.errors import InputError
-from .._support.runner import progress_bar
+from .._support.progress import progress_bar
 from .._support.sampling import seed_from
 from .._support.table import Table, Tabular, format_number
 from ._coverage import coverage_study

@@ -6,6 +6,7 @@ point of that radius, from whatever active set it is given, without visiting the
 
 import math
 
+from ..._model.arrays import Mask
 from .jit import inlined, kernel
 from .steps import GRADIENT_NOISE, current_u2, first_block, move, solve_pull, solve_step, weight_for
 from .tableau import CANCELLED, Tableau, hold, release, unreached_norm
@@ -22,18 +23,22 @@ def iteration_limit(t: Tableau) -> int:
 
 
 @kernel
-def descend(t: Tableau, radius2: float) -> float:
+def descend(t: Tableau, radius2: float, stop: Mask) -> float:
     """Minimise the cost within misfit `radius2`, or minimise the misfit if that radius cannot be reached.
 
     Returns λ: 0 if the radius was not reached, inf if the constraints alone stop the cost, or `UNBOUNDED`
-    with the ray left in `step`, or `GAVE_UP`.
+    with the ray left in `step`, or `GAVE_UP`, as also when `stop` is set.
     """
-    q, limit = len(t.slope), iteration_limit(t)
+    q = len(t.slope)
+    limit = iteration_limit(t)
     refitting = False  # the last release was for the misfit, so the next target must be too
     entered = barred = -1
     for iteration in range(limit):
+        if stop[0]:
+            break
         careful = iteration > limit // 2
-        u2, spare = current_u2(t), radius2 - unreached_norm(t, q) ** 2
+        u2 = current_u2(t)
+        spare = radius2 - unreached_norm(t, q) ** 2
         weight = 0.0 if refitting or spare < 0.0 else weight_for(spare, u2)
         blocker, length = _approach(t, weight if u2 > 0.0 else 0.0, careful)
         if length > 0.0:

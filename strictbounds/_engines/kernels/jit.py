@@ -19,8 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums lets loops vectorise; the flags that would break inf and NaN stay off.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
+_FOLDER = Path(__file__).parent
+_SOURCES = [*sorted(_FOLDER.glob("*.py")), _FOLDER.parent / "program.py"]  # the last defines their arguments
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 
 def kernel(function: Function, forceinline: bool = False) -> Function:
@@ -37,8 +38,8 @@ def inlined(function: Function) -> Function:
     return kernel(function, forceinline=True)
 
 
-def returns_views(function: Function) -> Function:
-    """As `kernel`, for a function that returns views, which only its caller's own code may hold."""
+def spliced(function: Function) -> Function:
+    """Paste a function into its caller. Then it may return views, and its callees are not optimised again."""
     return _njit(function, inline="always", **_OPTIONS) if COMPILED else function
 
 

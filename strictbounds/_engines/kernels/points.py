@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from ..._model.arrays import Array
-from .jit import returns_views
+from .jit import spliced
 
 FIT = -1.0  # the point minimises the misfit
 RAY = math.inf  # x is a direction in which the cost falls without limit
@@ -26,7 +26,7 @@ class Instance(NamedTuple):
     upper: Array
 
 
-@returns_views
+@spliced
 def parts_of(point: Array, m: int, q: int) -> tuple[Array, Array, Array]:
     """x, w and the multipliers."""
     return point[:q], point[q : q + m], point[q + m : -1]

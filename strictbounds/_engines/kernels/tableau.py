@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from ..._model.arrays import Array, Indices
-from .jit import inlined, kernel, returns_views
+from .jit import inlined, kernel, spliced
 from .vectors import LANES, add_multiple, combine_rows
 
 DEPENDENT = 1e-12  # a unit column this near the span of the free ones lies in it
@@ -39,7 +39,7 @@ def tableau_room(m: int, q: int, g: int) -> tuple[int, int]:
     return floats + -floats % LANES, 2 * q + g + 1
 
 
-@returns_views
+@spliced
 def tableau_in(floats: Array, indices: Indices, m: int, q: int, g: int, keep_rotation: bool) -> Tableau:
     """Lay a tableau out. With `keep_rotation` it accumulates Q', so that other data can start from it."""
     width, slots = (q + m * keep_rotation + LANES) // LANES * LANES, q + g  # rows fill whole registers

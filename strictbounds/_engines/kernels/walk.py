@@ -2,7 +2,7 @@
 
 import math
 
-from ..._model.arrays import Array
+from ..._model.arrays import Array, Mask
 from .descent import GAVE_UP, iteration_limit
 from .jit import kernel
 from .points import Instance
@@ -15,15 +15,21 @@ TIE = 1e-11  # a segment this short, beside λ, is a tie between two events; its
 
 
 @kernel
-def walk(t: Tableau, problem: Instance, point: Array, weight: float, limits: Array) -> float:
+def walk(t: Tableau, problem: Instance, point: Array, weight: float, limits: Array, stop: Mask) -> float:
     """From the path's point at λ = `weight`, go out to misfit ``limits[m]``.
 
     The last point whose misfit is at most ``limits[d]``, where d = m − k + 1 on a segment with k free
-    coordinates, replaces `point`. Returns the final λ, or `GAVE_UP`.
+    coordinates, replaces `point`. Returns the final λ, or `GAVE_UP`, as also when `stop` is set.
     """
-    q, m, limit = len(t.slope), len(t.W) - 1, iteration_limit(t)
+    q = len(t.slope)
+    m = len(t.W) - 1
+    limit = iteration_limit(t)
     for iteration in range(limit):
-        k, u2, tail2 = t.order[-1], current_u2(t), unreached_norm(t, q) ** 2
+        if stop[0]:
+            break
+        k = t.order[-1]
+        u2 = current_u2(t)
+        tail2 = unreached_norm(t, q) ** 2
         solve_pull(t)
         entering, to_entry = _next_entry(t, weight, math.sqrt(u2))
         clear(t.step)

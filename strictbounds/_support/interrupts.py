@@ -1,0 +1,75 @@
+"""Making long native calls answer Ctrl-C.
+
+Python handles a signal only in the main thread, between two of its own steps. So long work runs in another
+thread while the main one waits. When the wait is interrupted, the work's stop flag is set, which kernels and
+loops poll. A call that cannot poll, such as LAPACK's, runs to its end unseen, and its result is dropped.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Result = TypeVar("Result")
+StopFlag = NDArray[np.bool_]  # (1,): an array, so that compiled code can read it
+
+LONG_WORK = 1e8  # arithmetic operations: far too few to delay Ctrl-C, yet enough to hide a thread's start
+WAKE_SECONDS = 0.1  # Windows does not interrupt a wait that has no time limit
+THREAD_NAME = "strictbounds work"
+
+_NEVER_SET: StopFlag = np.zeros(1, bool)
+_flag: ContextVar[StopFlag] = ContextVar("stop flag", default=_NEVER_SET)
+
+
+def stop_flag() -> StopFlag:
+    """The flag that says that nobody waits for the current work any more."""
+    return _flag.get()
+
+
+def raise_if_stopped() -> None:
+    """End work that nobody waits for."""
+    if _flag.get()[0]:
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def stopping_on_exit() -> Iterator[StopFlag]:
+    """A new flag, which is set when the block is left."""
+    flag = np.zeros(1, bool)
+    try:
+        yield flag
+    finally:
+        flag[0] = True
+
+
+def run_until(flag: StopFlag, work: Callable[..., Result], *arguments: Any) -> Result:
+    """``work(*arguments)``, with `flag` as its stop flag."""
+    token = _flag.set(flag)
+    try:
+        return work(*arguments)
+    finally:
+        _flag.reset(token)
+
+
+def interruptibly(operations: float, work: Callable[..., Result], *arguments: Any) -> Result:
+    """``work(*arguments)``, which Ctrl-C ends at once. `operations` is a rough upper bound on its size."""
+    if operations < LONG_WORK or threading.current_thread() is not threading.main_thread():
+        return work(*arguments)
+    outcome: Future[Result] = Future()
+
+    def run(flag: StopFlag) -> None:
+        try:
+            outcome.set_result(run_until(flag, work, *arguments))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    with stopping_on_exit() as flag:
+        threading.Thread(target=copy_context().run, args=(run, flag), name=THREAD_NAME, daemon=True).start()
+        while not outcome.done():
+            wait([outcome], WAKE_SECONDS)
+    return outcome.result()
