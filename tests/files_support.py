@@ -120,6 +120,12 @@ def _store_73(file, name, value):
     if isinstance(value, str):
         file[name] = np.frombuffer(value.encode("utf-16-le"), "<u2")[:, None]
         file[name].attrs["MATLAB_class"] = np.bytes_("char")
+    elif isinstance(value, dict):
+        file.create_group(name).attrs["MATLAB_class"] = np.bytes_("struct")
+        for key, field in value.items():
+            _store_73(file, f"{name}/{key}", field)
+    elif value.dtype.names:
+        _store_73(file, name, {key: value[key] for key in value.dtype.names})
     elif scipy.sparse.issparse(value):
         group = file.create_group(name)
         group.update(data=value.data, ir=value.indices.astype("u8"), jc=value.indptr.astype("u8"))

@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> ExitCode:
             problem.model,
             problem.y,
             arguments.alpha,
-            problem.prior_mean,
+            problem.reference,
             functional=arguments.functional or 0,
             sweep=arguments.sweep,
             values=arguments.values,

@@ -15,12 +15,14 @@ class Problem:
     model : LinearModel
     y : (n,) or (draws, n) array, or None
     prior_mean : (p,) array, or None
-        Also the reference state of the default interval.
+        Also the reference state of the default interval, unless `prior_from_y`.
     prior_cov : (p, p) array, or None
     truth : (p,) array, or None
         The state that generated `y`, where that is known.
     id : str
         The sounding's identifier, as text so that no digit is lost.
+    prior_from_y : bool
+        True if the prior mean of a constrained element was computed from `y`.
     """
 
     model: LinearModel
@@ -29,3 +31,9 @@ class Problem:
     prior_cov: Array | None = None
     truth: Array | None = None
     id: str = ""
+    prior_from_y: bool = False
+
+    @property
+    def reference(self) -> Array | None:
+        """The reference state of the default interval: the prior mean, unless that depends on `y`."""
+        return None if self.prior_from_y else self.prior_mean

@@ -11,12 +11,12 @@ from .prior_optimized import PriorOptimized
 from .strict_bounds import Conditional, OneAtATime, Simultaneous
 
 METHODS: dict[str, Callable[[Problem, float, str], Solver]] = {
-    "default": lambda p, alpha, engine: guaranteed_solver(p.model, p.prior_mean, alpha, engine),
+    "default": lambda p, alpha, engine: guaranteed_solver(p.model, p.reference, alpha, engine),
     "oe": lambda p, alpha, engine: OptimalEstimation(p.model, p.prior_mean, p.prior_cov, alpha),
     "simultaneous": lambda p, alpha, engine: Simultaneous(p.model, alpha, engine),
     "simultaneous-reduced": lambda p, alpha, engine: Simultaneous(p.model, alpha, engine, reduced=True),
     "one-at-a-time": lambda p, alpha, engine: OneAtATime(p.model, alpha, engine),
-    "prior-optimized": lambda p, alpha, engine: PriorOptimized(p.model, p.prior_mean, alpha, engine),
+    "prior-optimized": lambda p, alpha, engine: PriorOptimized(p.model, p.reference, alpha, engine),
     "conditional": lambda p, alpha, engine: Conditional(p.model, alpha, engine),
 }
 

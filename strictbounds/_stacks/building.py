@@ -1,21 +1,26 @@
-"""From one sounding's raw arrays to a checked `Problem`."""
+"""From one sounding's arrays, as the file stores them, to a checked `Problem`.
+
+The arrays are held in a dict by role: "K", "y", "noise_std" and the other keys of `ROLES`.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .._model.arrays import aligned, as_floats, as_vector, labels_of
+from .._model.arrays import Array, aligned, as_floats, as_vector
 from .._model.constraints import Constraints
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
 from .._model.states import States, as_names
 from .._support.errors import InputError
 from ..files import _jpl
-from ..files._settings import NO_BOUND, NOISE_ROLES, ROLES, TEXT_ROLES, Settings
+from ..files._settings import NOISE_ROLES, TEXT_ROLES, Settings
 from ..files._source import is_vector, texts
+from .label_order import require_one_order_of_entries
+from .trimming import AXES, state_labels, without_bad_channels, without_padding
 
-NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth"}
+NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth"}  # a change in these needs no new model
 
 
 @dataclass(eq=False)
@@ -23,149 +28,131 @@ class Builder:
     """Builds a file's problems. A model or a noise covariance that soundings share is factorised once."""
 
     settings: Settings
-    jpl: bool
+    jpl: bool  # the file is the output of JPL's retrieval
     own_jacobians: bool  # each sounding has its own K, which may be padded
-    names_vary: bool
+    names_vary: bool  # each sounding has its own state names
     labelled: bool  # some array is a table with labels
     units: str
     model_type: type[LinearModel] = LinearModel
-    _last_raw: dict[str, Any] = field(default_factory=dict)
+    _last_stored: dict[str, Any] = field(default_factory=dict)
     _last_model: LinearModel | None = None
 
-    def __call__(self, raw: dict[str, Any]) -> Problem:
-        n, p = raw["K"].shape
-        arrays = {role: _converted(role, value, n, p) for role, value in raw.items()}
-        if self.own_jacobians or "num_channels" in arrays or "num_states" in arrays:
-            arrays = self._unpadded(arrays, n, p)
-        if self.jpl:
-            arrays = _jpl.adapt(arrays, own_h="h" in self.settings.variables)
-        model = self._shared_or_new_model(raw, arrays)
-        if self.labelled:
-            _require_one_order(arrays, model)
-        y, mean, cov, truth = (arrays.get(role) for role in ("y", "prior_mean", "prior_cov", "truth"))
+    def __call__(self, stored: dict[str, Any]) -> Problem:
+        arrays = self._tidied(stored)
+        model = self._shared_or_new_model(stored, arrays)
+        y = arrays.get("y")
+        mean = arrays.get("prior_mean")
+        cov = arrays.get("prior_cov")
+        truth = arrays.get("truth")
         return Problem(
             model,
-            None if y is None else model.as_data(y),
-            None if mean is None else as_vector(mean, "prior_mean", model.p, model.names),
-            None
-            if cov is None
-            else np.atleast_2d(aligned(cov, "prior_cov", model.names, axes=(0, -1))).copy(),
-            None if truth is None else model.as_states(truth, "truth"),
-            arrays.get("id", ""),
+            y=None if y is None else model.as_data(y),
+            prior_mean=None if mean is None else as_vector(mean, "prior_mean", model.p, model.names),
+            prior_cov=None if cov is None else _prior_covariance(cov, model),
+            truth=None if truth is None else model.as_states(truth, "truth"),
+            id=arrays.get("id", ""),
+            prior_from_y=self._prior_depends_on_y(model),
         )
 
-    def _shared_or_new_model(self, raw: dict[str, Any], arrays: dict[str, Any]) -> LinearModel:
-        same = {role for role, value in raw.items() if value is self._last_raw.get(role)}
-        last = self._last_model
-        if last and raw.keys() <= same | NOT_MODEL:
-            return last
-        if last and "noise_cov" in same and last.n == len(arrays["K"]) == len(raw["noise_cov"]):
-            model = self._model(arrays | {"noise_cov": last.noise})
-        else:
-            model = self._model(arrays)
-        self._last_raw, self._last_model = raw, model
-        return model
-
-    def _model(self, arrays: dict[str, Any]) -> LinearModel:
-        K, h = arrays["K"], arrays["h"]
-        if (
-            "y" in arrays
-            and np.shape(arrays["y"])[-1:] == K.shape[1:] != K.shape[:1]
-            and len(K) in np.shape(h)
-        ):
-            raise InputError(f"K has shape {K.shape}, but y and h fit its transpose; use --transpose K")
-        names = arrays.get("names") or labels_of(K, -1) or labels_of(h, -1)
-        states = States(K.shape[1], None if names is None else as_names(names, "names", K.shape[1]))
-        bounds = [self.settings.bound(side, arrays.get(side), states, self.names_vary) for side in NO_BOUND]
-        title = getattr(h, "name", None)  # the label of a lone row or column
-        return self.model_type(
-            K,
-            h,
-            **{role: arrays[role] for role in (*NOISE_ROLES, "offset") if role in arrays},
-            constraints=Constraints(*bounds, *map(arrays.get, ("A", "b", "A_eq", "b_eq"))),
-            linearised_at=(arrays["x0"], arrays["y0"]) if "x0" in arrays else None,
-            names=states.names,
-            functional_names=arrays.get("functional_names", title if isinstance(title, str) else None),
-            units=arrays.get("units", self.units),
-        )
-
-    def _unpadded(self, arrays: dict[str, Any], n: int, p: int) -> dict[str, Any]:
-        """Cut each array to the sounding's own channels and states."""
-        if "num_states" not in arrays and self.jpl:
-            arrays["num_states"] = sum(map(bool, arrays["names"]))
-        kept: dict[str, Any] = {
-            "n": _leading(arrays, "num_channels", n),
-            "p": _leading(arrays, "num_states", p),
-        }
-        y = arrays.get("y", ())
-        if "num_channels" not in arrays and np.shape(y) == (n,) and np.count_nonzero(missing := np.isnan(y)):
-            blank = np.flatnonzero(missing)  # padding has neither data nor a row of K
-            padding = blank[~np.nan_to_num(np.asarray(arrays["K"])[blank]).any(axis=1)]
-            if len(padding) == n:
-                raise InputError("K and y hold only fill values")
-            if len(padding):
-                kept["n"] = np.delete(np.arange(n), padding)
-        for letter, size in (("n", n), ("p", p)):
-            if kept[letter] is not None:
-                arrays = {
-                    role: _cut(value, ROLES[role], letter, size, kept[letter])
-                    for role, value in arrays.items()
-                }
+    def _tidied(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """The arrays in our types and conventions, with only this sounding's usable channels and states."""
+        arrays = {role: _converted(role, value, stored["K"].shape) for role, value in stored.items()}
+        _require_upright_jacobian(arrays)
+        if self.labelled:
+            require_one_order_of_entries(arrays)
+        if self.jpl:
+            arrays = _jpl.screened(arrays)
+        if self.own_jacobians or "num_channels" in arrays or "num_states" in arrays:
+            arrays = without_padding(arrays)
+        if self.jpl:
+            arrays = _jpl.adapted(arrays, own_h="h" in self.settings.variables)
+        if "bad_channels" in arrays:
+            arrays = without_bad_channels(arrays)
         return arrays
 
+    def _shared_or_new_model(self, stored: dict[str, Any], arrays: dict[str, Any]) -> LinearModel:
+        """An array that soundings share is the very same object each time."""
+        last = self._last_model
+        unchanged = {role for role, value in stored.items() if value is self._last_stored.get(role)}
+        if last and stored.keys() <= unchanged | NOT_MODEL:
+            return last
+        if last and "noise_cov" in unchanged and last.n == len(arrays["K"]) == len(stored["noise_cov"]):
+            arrays = arrays | {"noise_cov": last.noise}  # neither sounding dropped a channel
+        self._last_model = self._new_model(arrays)
+        self._last_stored = stored
+        return self._last_model
 
-def _converted(role: str, value: Any, n: int, p: int) -> Any:
+    def _new_model(self, arrays: dict[str, Any]) -> LinearModel:
+        p = arrays["K"].shape[1]
+        names = state_labels(arrays)
+        states = States(p, None if names is None else as_names(names, "names", p))
+        return self.model_type(
+            arrays["K"],
+            arrays["h"],
+            **{role: arrays[role] for role in NOISE_ROLES if role in arrays},
+            constraints=self._constraints(arrays, states),
+            offset=arrays.get("offset"),
+            linearised_at=(arrays["x0"], arrays["y0"]) if "x0" in arrays else None,
+            names=states.names,
+            functional_names=arrays.get("functional_names", _title(arrays["h"])),
+            units=arrays.get("units", self.units),
+            approximate=self.jpl,  # JPL's Jacobian is taken at a state that was retrieved from y
+        )
+
+    def _constraints(self, arrays: dict[str, Any], states: States) -> Constraints:
+        """The file's constraints, with the user's bounds put over them."""
+        lower = self.settings.bound("lower", arrays.get("lower"), states, self.names_vary)
+        upper = self.settings.bound("upper", arrays.get("upper"), states, self.names_vary)
+        rows = {role: arrays.get(role) for role in ("A", "b", "A_eq", "b_eq")}
+        return Constraints(lower, upper, **rows)
+
+    def _prior_depends_on_y(self, model: LinearModel) -> bool:
+        """A reference matters only through its distance to the constraints, so free elements do not count."""
+        if not self.jpl or "prior_mean" in self.settings.variables:
+            return False
+        C = model.constraints
+        constrained = np.isfinite(C.lower) | np.isfinite(C.upper) | C.A.any(axis=0) | C.A_eq.any(axis=0)
+        return bool(_jpl.priors_from_y(model.names or ())[constrained].any())
+
+
+def _converted(role: str, value: Any, shape_of_K: tuple[int, int]) -> Any:
     """Text or float64, with a lone row or column as a vector. A pandas object keeps its labels."""
     if role in TEXT_ROLES:
-        listed = texts(value)
-        if role in ("id", "units") and len(set(listed)) > 1:
-            raise InputError(f"a problem has one text for {role}, but this one has {listed[:5]}")
-        return listed if ROLES[role] else "".join(listed[:1])
+        return _as_text(role, value)
     if type(value) is np.ndarray and value.dtype.kind in "fiu":
         value = value.astype(np.float64, copy=False)
     elif not hasattr(value, "iloc"):
         value = as_floats(value, role)
-    if value.ndim < 2 or len(ROLES[role]) != 1 or not is_vector(value.shape):
+    if value.ndim < 2 or len(AXES[role]) != 1 or not is_vector(value.shape):
         return value
-    several = role in ("y", "h") and value.size > (n if role == "y" else p) == 1
+    # With only one channel or state, a longer y or h holds several draws or functionals.
+    n, p = shape_of_K
+    several = value.size > 1 and ((role == "y" and n == 1) or (role == "h" and p == 1))
     return value if several else value.squeeze()
 
 
-def _leading(arrays: dict[str, Any], role: str, size: int) -> slice | None:
-    if role not in arrays:
-        return None
-    count = np.asarray(arrays[role], dtype=float).ravel()
-    if count.shape != (1,) or not 1 <= count[0] <= size or count[0] % 1:
-        raise InputError(f"{role} must be a whole number from 1 to {size}, but is {arrays[role]}")
-    return None if count[0] == size else slice(int(count[0]))
+def _as_text(role: str, value: Any) -> list[str] | str:
+    listed = texts(value)
+    if AXES[role]:
+        return listed
+    if len(set(listed)) > 1:
+        raise InputError(f"a problem has one text for {role}, but this one has {listed[:5]}")
+    return listed[0] if listed else ""
 
 
-def _cut(value: Any, letters: str, letter: str, size: int, kept: Any) -> Any:
-    if isinstance(value, list):
-        return value[kept] if letters == letter else value
-    for axis, own in enumerate(reversed(letters), start=1):
-        if own == letter and np.ndim(value) >= axis and value.shape[-axis] == size:
-            value = np.asarray(value)[(..., kept, *[slice(None)] * (axis - 1))]
-    return value
+def _require_upright_jacobian(arrays: dict[str, Any]) -> None:
+    rows, columns = arrays["K"].shape
+    y_fits_columns = np.shape(arrays.get("y", ()))[-1:] == (columns,)
+    if rows != columns and y_fits_columns and rows in np.shape(arrays["h"]):
+        raise InputError(f"K has shape {(rows, columns)}, but y and h fit its transpose; use --transpose K")
 
 
-def _require_one_order(arrays: dict[str, Any], model: LinearModel) -> None:
-    """Where labels cannot align the arrays, they must not disagree about the order."""
-    for letter, known in (("n", model.channel_labels), ("p", model.names)):
-        labelled = {
-            role: labels_of(value, ROLES[role].index(letter) - len(ROLES[role]))
-            for role, value in arrays.items()
-            if letter in ROLES[role] and role not in TEXT_ROLES and np.size(value) > 1
-        }
-        orders = {role: tuple(map(str, labels)) for role, labels in labelled.items() if labels}
-        if known is None and len(set(orders.values())) > len(set(map(frozenset, orders.values()))):
-            raise InputError(f"{' and '.join(orders)} have their labels in different orders; label K as well")
-        for role, order in orders.items():
-            if len(orders) < len(labelled) and _is_shuffled_count(order):
-                raise InputError(f"{role} is numbered out of order ({', '.join(order[:4])}, ...); sort it")
+def _title(h: Any) -> str | None:
+    """The label of a lone row or column of a table."""
+    name = getattr(h, "name", None)
+    return name if isinstance(name, str) else None
 
 
-def _is_shuffled_count(labels: tuple[str, ...]) -> bool:
-    """Labels that count in order are dropped on reading, so these cannot be aligned with them."""
-    counts = [tuple(str(start + i) for i in range(len(labels))) for start in (0, 1)]
-    return any(labels != count and set(labels) == set(count) for count in counts)
+def _prior_covariance(cov: Any, model: LinearModel) -> Array:
+    """Aligned but unchecked: a bad one must cost only the methods that use it."""
+    return np.atleast_2d(aligned(cov, "prior_cov", model.names, axes=(0, -1))).copy()

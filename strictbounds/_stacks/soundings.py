@@ -13,6 +13,7 @@ from .._model.linear_model import TransientModel
 from .._model.problem import Problem
 from .._model.states import States
 from .._support.errors import InputError
+from ..files import _jpl
 from ..files._csv_layout import loose
 from ..files._formats import is_path, open_source
 from ..files._naming import find_variables, missing_variable
@@ -20,6 +21,7 @@ from ..files._settings import ROLES, TEXT_ROLES, Settings, selects
 from ..files._source import Variable, in_memory, readable, texts
 from .axes import CHANNEL, SOUNDING
 from .building import NOT_MODEL, Builder
+from .field import Field
 from .layout import Layout
 
 
@@ -38,8 +40,10 @@ class Soundings:
             with readable(self.label):
                 self._names = list(self._file.names())
                 variables, jpl = self._variables()
+                record = self._solver_record(variables) if jpl else {}
             layout = Layout(variables, settings, self._file, jpl)
-            self._fields, self._count = layout.fields, layout.count
+            self._count = layout.count
+            self._fields = layout.fields | _with_soundings_first(record, layout.count)
         except BaseException:
             self.close()
             raise
@@ -154,6 +158,12 @@ class Soundings:
             variables |= self._ids_of_rows(variables["y"], variables["K"])
         return variables, jpl
 
+    def _solver_record(self, variables: dict[str, Variable]) -> dict[str, Variable]:
+        """What JPL's file says about how its retrieval ended."""
+        found = {role: variable.name for role, variable in variables.items()}
+        places = _jpl.record_places(found, self._names, own_x0="x0" in self.settings.variables)
+        return {role: self._file.variable(name) for role, name in places.items()}
+
     def _ids_of_rows(self, y: Variable, K: Variable) -> dict[str, Variable]:
         """A coordinate over soundings, or a table's column of identifiers, names the rows of y."""
         for dim in y.dims or ():
@@ -172,6 +182,13 @@ class Soundings:
             if coordinate.shape == h.shape[-1:] and np.asarray(coordinate.read()).dtype.kind in "OSU":
                 return {"names": coordinate}
         return {}
+
+
+def _with_soundings_first(variables: dict[str, Variable], count: int) -> dict[str, Field]:
+    for variable in variables.values():
+        if variable.shape[:1] != (count,):
+            raise InputError(f"{variable.name} has shape {variable.shape}, but there are {count:,} soundings")
+    return {role: Field(variable, axis=0) for role, variable in variables.items()}
 
 
 def open_soundings(source: Any, **options: Any) -> Soundings:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,27 +22,33 @@ _OBJECT = "{} is a MATLAB object, which is never read; save numbers, or text mad
 
 
 class MatlabSource(Source):
-    """The fields of a struct are named ``struct/field``. Those of a struct array are read as cells."""
+    """The fields of a struct are named ``struct/field``, at any depth, as they are in version 7.3."""
 
     pages_last = True
 
     def __init__(self, path: Path) -> None:
         self._load = cache(lambda name: loadmat(path, appendmat=False, variable_names=[name])[name])
-        self._declared = {name: (shape, kind) for name, shape, kind in _contents(path)}
+        self._shapes: dict[str, tuple[int, ...]] = {}  # of the variables that are loaded only if asked for
         self._fields: dict[str, Any] = {}
-        for name, (shape, kind) in self._declared.items():
-            if kind == "struct" and is_vector(shape) and "K" not in self._declared:
-                record = self._load(name)
-                for key in record.dtype.names or ():
-                    self._fields[f"{name}/{key}"] = record[key].item() if record.size == 1 else record[key]
+        self._struct_arrays: set[str] = set()
+        for name, shape, kind in _contents(path):
+            if kind == "struct":
+                self._add_fields(name, self._load(name))
+            else:
+                self._shapes[name] = shape
 
     def names(self) -> Iterable[str]:
-        return [*self._declared, *self._fields]
+        return [*self._shapes, *self._fields]
 
     def variable(self, name: str) -> Variable:
-        if name in self._declared:
-            check_size(name, self._declared[name][0])
-        value = self._fields[name] if name in self._fields else self._load(name)
+        if name in self._fields:
+            value = self._fields[name]
+        else:
+            check_size(name, self._shapes[name])
+            value = self._load(name)
+        parent = name.rpartition("/")[0]
+        if parent in self._struct_arrays:
+            return _field_of_struct_array(name, list(value.flat), value.shape)
         if issparse(value):
             value = csc_array(value)
             value.check_format()
@@ -50,6 +57,17 @@ class MatlabSource(Source):
         elif value.dtype == object:
             value = _from_cells(name, list(value.flat), value.shape)
         return in_memory(name, value)
+
+    def _add_fields(self, name: str, value: Any) -> None:
+        is_struct = type(value) is np.ndarray and value.dtype.names  # SciPy gives objects a subclass
+        if not is_struct:
+            self._fields[name] = value
+        elif value.size == 1:
+            for key in value.dtype.names:
+                self._add_fields(f"{name}/{key}", value[key].item())
+        else:
+            self._struct_arrays.add(name)
+            self._fields |= {f"{name}/{key}": value[key] for key in value.dtype.names}
 
 
 class Matlab73Source(Hdf5Source):
@@ -78,8 +96,21 @@ class Matlab73Source(Hdf5Source):
             return in_memory(name, [_text(row) for row in stored.read()])
         if h5py.check_ref_dtype(node.dtype):
             cells = [self.variable(self.file[cell].name).read() for cell in stored.read().flat]
+            in_struct = node.parent.attrs.get("MATLAB_class") in (b"struct", "struct")
+            if in_struct and "MATLAB_class" not in node.attrs:  # a cell would have a class of its own
+                return _field_of_struct_array(name, cells, stored.shape)
             return in_memory(name, _from_cells(name, cells, stored.shape))
         return stored
+
+
+def _field_of_struct_array(name: str, cells: list[Any], shape: tuple[int, ...]) -> Variable:
+    """s(i).K is read as K{i} is, with the elements of s on the first axis."""
+    if all(0 in cell.shape for cell in cells):
+        return in_memory(name, np.zeros((0, 0)))
+    values = _from_cells(name, cells, shape)
+    if values.dtype.kind == "U":
+        values = values.ravel()
+    return replace(in_memory(name, values), struct_array=name.rpartition("/")[0])
 
 
 def _from_cells(name: str, cells: list[Any], shape: tuple[int, ...]) -> Any:

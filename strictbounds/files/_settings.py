@@ -17,7 +17,7 @@ from .._support.errors import InputError
 ROLES = {
     **{"K": "np", "h": "p", "y": "n", "noise_var": "n", "noise_std": "n", "noise_cov": "nn"},
     **{"offset": "n", "x0": "p", "y0": "n", "prior_mean": "p", "prior_cov": "pp", "truth": "p"},
-    **{"lower": "p", "upper": "p", "A": "mp", "b": "m", "A_eq": "ep", "b_eq": "e"},
+    **{"lower": "p", "upper": "p", "A": "mp", "b": "m", "A_eq": "ep", "b_eq": "e", "bad_channels": "n"},
     **{"names": "p", "functional_names": "k", "units": "", "id": "", "num_channels": "", "num_states": ""},
 }
 TEXT_ROLES = ("names", "functional_names", "units", "id")

@@ -27,6 +27,7 @@ class Variable:
     chunks: tuple[int, ...] | None = None  # the pieces that are stored, and so best read, together
     units: str = ""
     labels: tuple[list[str] | None, ...] = ()  # along each axis of a table
+    struct_array: str = ""  # the MATLAB struct array whose elements the first axis runs over
 
     def read(self, axis: int | None = None, rows: slice = slice(None)) -> Any:
         """Everything, or some `rows` along one axis. Past the size limit nothing is read."""

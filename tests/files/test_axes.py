@@ -239,3 +239,19 @@ def test_a_stack_of_data_arrays_keeps_its_coordinates():
 def test_several_identifiers_or_units_are_not_merged(extra):
     with pytest.raises(sb.InputError, match="a problem has one text"):
         sb.load(square_problem() | extra)
+
+
+def test_equal_values_do_not_choose_an_axis():
+    with pytest.raises(sb.InputError, match="--axes h=sounding,state"):
+        sb.files.solve(stack(2) | {"h": np.ones((2, 3))})
+
+
+@pytest.mark.parametrize("write", [write_mat, support.write_mat73])
+def test_each_element_of_a_struct_array_has_its_own_h_and_noise(tmp_path, write):
+    arrays, h = stack(7), np.random.default_rng(0).uniform(size=(7, 3))
+    fields = [(name, "O") for name in ("K", "y", "h", "noise_std", "lower")]
+    rows = [(arrays["K"][i], arrays["y"][i], h[i], np.array([i + 1.0]), np.zeros((0, 0))) for i in range(7)]
+    problem = sb.load(write(tmp_path / "day", {"s": np.array(rows, fields)}), sounding=2)
+    assert_array_equal(problem.model.h, h[2])
+    assert_array_equal(problem.y, arrays["y"][2])
+    assert (problem.model.noise.std == 3).all()

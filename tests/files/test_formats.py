@@ -54,6 +54,18 @@ def test_a_matlab_struct(tmp_path):
     assert_array_equal(ends(sb.load(path)), direct(square_problem()))
 
 
+@pytest.mark.parametrize("write", [support.write_mat, support.write_mat73])
+def test_fields_of_matlab_structs_at_any_depth(tmp_path, write):
+    arrays = square_problem()
+    rest = {name: arrays[name] for name in ("h", "noise_std", "lower")} | {"obs": {"y": arrays["y"]}}
+    beside = write(tmp_path / "beside", rest | {"K": arrays["K"]})
+    assert_array_equal(ends(sb.load(beside, variables={"y": "obs.y"})), direct(arrays))
+    deep = write(tmp_path / "deep", rest | {"run": {"model": {"J": scipy.sparse.csc_array(arrays["K"])}}})
+    assert_array_equal(ends(sb.load(deep, variables={"K": "run.model.J", "y": "y"})), direct(arrays))
+    with pytest.raises(sb.InputError, match=r"no variable K.*run/model/J"):
+        sb.load(deep)
+
+
 def test_a_matlab_workspace_with_an_object_in_it(tmp_path):
     def element(kind, data):
         return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)

@@ -37,6 +37,7 @@ def test_the_reference_intervals(problem, oe):
     assert (problem.id, problem.model.units) == (str(ID), "ppm")
     assert_allclose(ends(problem), [350.246, 463.658], atol=5e-4)
     assert oe.estimate(problem.y) == pytest.approx(383.264, abs=5e-4)
+    assert problem.model.approximate
 
 
 def test_uncertainties(oe, theirs):
@@ -65,7 +66,7 @@ def aggregate(path, target):
     with h5py.File(path) as single, h5py.File(target, "w") as file:
         for role, places in PLACES.items():
             value = next(single[name][0] for name in places if name in single)
-            name = places[-1] if role in ("K", "y0") else places[0]
+            name = places[-1] if role == "K" else places[0]
             if role == "names":
                 file[name] = np.array([value, [*value[:50], b"", b""], [b""] * 52], dtype="S")
                 continue
