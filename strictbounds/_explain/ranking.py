@@ -128,9 +128,9 @@ def holding_constraints(
     result = OneAtATime(model, alpha).solve(
         as_vector(y, "y", model.n, model.channel_labels), certificates=True
     )
-    texts, (A, _) = model.constraints.describe(model.states), model.constraints.inequalities()
+    texts = model.constraints.describe(model.states)
     norms = np.linalg.norm(model.compression.R, axis=0)
-    row_size = np.abs(A / np.where(norms > 0, norms, 1.0)).max(axis=1)
+    row_size = np.abs(model.constraints.normals(1 / np.where(norms > 0, norms, 1.0))).max(axis=1)
 
     size = result.length if np.isfinite(result.length) else 0.0
 

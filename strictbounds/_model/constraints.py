@@ -9,6 +9,7 @@ import numpy as np
 from .._support.errors import InputError
 from .arrays import Array, as_rows, as_vector
 from .polyhedron import Polyhedron
+from .state_set import StateSet
 from .states import States
 
 
@@ -59,7 +60,7 @@ class Constraints:
         """The `elements` are values of a concave function at the points of `grid` (default: even)."""
         return cls._of(partial(_shape, 2, 1.0, grid, elements))
 
-    def __and__(self, other: "Constraints | Polyhedron") -> "Constraints":
+    def __and__(self, other: "Constraints | StateSet") -> "Constraints":
         return self._of(*self._parts, *as_constraints(other)._parts)
 
     __rand__ = __and__

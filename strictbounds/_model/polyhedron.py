@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
 from .._support.errors import InputError
 from .arrays import Array, Mask, frozen
+from .linear_systems import MEMBERSHIP_TOLERANCE, broken_rows, contradictory_rows, maximiser, natural_scale
+from .state_set import StateSet
 from .states import States
 
-MEMBERSHIP_TOLERANCE = 1e-9  # relative to the size of the terms in each constraint
+CHUNK_ENTRIES = 1 << 18  # of states × constraints, tested at once
+MAX_NAMED_ROWS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Polyhedron:
+class Polyhedron(StateSet):
     """``lower <= x <= upper``, ``A x <= b`` and ``A_eq x = b_eq``: what ``model.constraints`` holds."""
 
     lower: Array
@@ -37,6 +41,11 @@ class Polyhedron:
         upper = np.min([part.upper for part in parts], axis=0)
         return cls(lower, upper, *stacked)
 
+    @property
+    def general_rows(self) -> int:
+        """How many constraints are not plain bounds. With none, C is a box."""
+        return len(self.b) + len(self.b_eq)
+
     def inequalities(self) -> tuple[Array, Array]:
         """All of C as one finite system Ax <= b: lower bounds, upper bounds, rows, then equalities twice."""
         unit = np.eye(len(self.lower))
@@ -56,15 +65,77 @@ class Polyhedron:
 
     def violations(self, x: Array) -> Mask:
         """Which rows of `inequalities` the state, or each row of states, breaks beyond rounding."""
-        A, b = self.inequalities()
-        return x @ A.T - b > MEMBERSHIP_TOLERANCE * (np.abs(x) @ np.abs(A).T + np.abs(b))
+        return broken_rows(*self.inequalities(), x)
 
     def contains(self, x: Array) -> Mask:
         """Whether the state, or each row of states, lies in C."""
-        return np.logical_not(self.violations(x).any(axis=-1))
+        x = np.asarray(x)
+        A, b = self.inequalities()
+        step = max(CHUNK_ENTRIES // max(len(b), 1), 1)
+        parts = np.split(x.reshape(-1, x.shape[-1]), range(step, x.size // x.shape[-1], step))
+        broken = np.concatenate([broken_rows(A, b, part).any(axis=1) for part in parts])
+        return ~broken.reshape(x.shape[:-1])
+
+    def breach(self, x: Array, states: States) -> str:
+        """The first constraint that a state outside C breaks."""
+        return self.describe(states)[int(self.violations(x).argmax())]
+
+    def support(self, direction: Array) -> float:
+        """The greatest direction'x over C: exact in a box, and otherwise by linear programming."""
+        scale = natural_scale(*self.inequalities()) if self.general_rows else np.ones(len(direction))
+        weighed = direction != 0
+        state = self.furthest(direction, scale)[weighed]
+        return np.inf if np.isinf(state).any() else float(direction[weighed] @ state)
+
+    def furthest(self, direction: Array, scale: Array) -> Array:
+        """A vertex with the greatest direction'x. It is not finite if there is none."""
+        if not self.general_rows:
+            return np.where(direction < 0, self.lower, self.upper)
+        vertex = maximiser(*self.inequalities(), direction, scale)
+        return self.clip(vertex) if np.isfinite(vertex).all() else vertex
+
+    def in_cvxpy(self, x: Any) -> list[Any]:
+        """The finite constraints only: some backends give wrong answers for an infinite limit."""
+        below, above, limited = (np.flatnonzero(np.isfinite(v)) for v in (self.lower, self.upper, self.b))
+        constraints = []
+        if len(below):
+            constraints.append(x[below] >= self.lower[below])
+        if len(above):
+            constraints.append(x[above] <= self.upper[above])
+        if len(limited):
+            constraints.append(self.A[limited] @ x <= self.b[limited])
+        if len(self.b_eq):
+            constraints.append(self.A_eq @ x == self.b_eq)
+        return constraints
+
+    def clip(self, x: Array) -> Array:
+        """The state, or each row of states, moved within `lower` and `upper`."""
+        return np.minimum(np.maximum(x, self.lower), self.upper)
+
+    def inside_bounds(self, depth: Array) -> Array:
+        """The state nearest to zero that is `depth` inside each bound, or else midway between two."""
+        depth = np.minimum(depth, (self.upper - self.lower) / 2)
+        return np.clip(0.0, self.lower + depth, self.upper - depth)
+
+    def pull_inside(self, origin: Array, states: Array) -> Array:
+        """Clip `states` to the bounds, then shorten each step from `origin` until no row is broken."""
+        clipped = self.clip(states)
+        A = np.vstack([self.A, self.A_eq, -self.A_eq])
+        b = np.concatenate([self.b, self.b_eq, -self.b_eq])
+        steps = clipped - origin
+        advance = steps @ A.T
+        slack = np.maximum(b - A @ origin, 0.0)
+        blocking = broken_rows(A, b, clipped, MEMBERSHIP_TOLERANCE / 10) & (advance > slack)
+        shares = np.divide(slack, advance, where=blocking, out=np.ones(blocking.shape))
+        reach = shares.min(axis=-1, initial=1.0, keepdims=True)
+        return np.where(reach < 1, origin + reach * steps, clipped)
+
+    def normals(self, scale: Array) -> Array:
+        """The outward normal of each row of `inequalities`, when x is measured in units of `scale`."""
+        return self.inequalities()[0] * scale
 
     def require_consistent(self, states: States) -> None:
-        """Raise if no state satisfies the constraints."""
+        """Raise if it can be proved that no state satisfies the constraints."""
         crossed = (self.lower > self.upper) | (self.lower == np.inf) | (self.upper == -np.inf)
         if np.count_nonzero(crossed):
             i = int(crossed.argmax())
@@ -72,40 +143,22 @@ class Polyhedron:
                 f"the constraints are contradictory: {states.label(i)} has "
                 f"lower = {self.lower[i]:g} and upper = {self.upper[i]:g}"
             )
-        if not len(self.b) + len(self.b_eq):
+        if (self.b == -np.inf).any():
+            raise InputError(f"the constraints are contradictory: b[{self.b.argmin()}] is -inf")
+        if not self.general_rows or self.contains(self.clip(np.zeros(states.size))):
             return
-        if (self.b == -np.inf).any() or not self._has_member():
+        rows = contradictory_rows(*self.inequalities())
+        if len(rows):
+            texts = self.describe(states)
+            named = "; ".join(texts[row] for row in rows[:MAX_NAMED_ROWS])
+            more = f"; and {len(rows) - MAX_NAMED_ROWS} more" if len(rows) > MAX_NAMED_ROWS else ""
             raise InputError(
-                "the constraints are contradictory: the rows of A and A_eq exclude each other or the bounds, "
-                "so no state is feasible"
+                f"the constraints are contradictory, since no state satisfies all of: {named}{more}. "
+                "Loosen or remove one of these"
             )
 
     def _limits(self) -> Array:
         return np.concatenate([-self.lower, self.upper, self.b, self.b_eq, -self.b_eq])
-
-    def _has_member(self) -> bool:
-        if self.contains(np.clip(0.0, self.lower, self.upper)):
-            return True
-        from scipy.optimize import linprog
-
-        A, b = self.inequalities()
-        system = _equilibrated(np.column_stack([A, b]))
-        outcome = linprog(np.zeros(A.shape[1]), system[:, :-1], system[:, -1], bounds=(None, None))
-        return outcome.status != 2
-
-
-def _equilibrated(system: Array) -> Array:
-    """Scale rows and columns of [A b] so that entries are near 1, whatever the units were."""
-    present = system != 0
-    logs = np.log(np.abs(system), where=present, out=np.zeros_like(system))
-    # Stand-ins for infinity, such as 1e20, must not set the scale.
-    counted = present.copy()
-    counted[:, -1] &= system[:, -1] < 0
-    for _ in range(20):
-        for axis in (1, 0):
-            total = (logs * counted).sum(axis, keepdims=True)
-            logs -= total / np.maximum(counted.sum(axis, keepdims=True), 1)
-    return np.sign(system) * np.exp(np.minimum(logs, 200.0))
 
 
 def _row_text(row: Array, states: States, fallback: str) -> str:

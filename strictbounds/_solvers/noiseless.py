@@ -16,14 +16,13 @@ def noiseless_data(model: LinearModel, states: Array, repeats: int = 1) -> Reduc
 
 def within_constraints(model: LinearModel, state: Array) -> Array:
     """`state` if it lies in C, else a state in C that is near it or gives similar data."""
-    clipped = np.minimum(np.maximum(state, model.constraints.lower), model.constraints.upper)
-    if not len(model.constraints.b) + len(model.constraints.b_eq) or model.constraints.contains(clipped):
+    clipped = model.constraints.clip(state)
+    if not model.constraints.general_rows or model.constraints.contains(clipped):
         return clipped
     return search_for(model).best_fit(noiseless_data(model, state))[0]
 
 
 def spread_of_states(model: LinearModel) -> Array:
     """States from 1 to 10,000 noise units inside the bounds, for planning when there is no reference."""
-    C, scale = model.constraints, search_for(model).prepared.scale
-    depth = np.minimum(np.logspace(0, 4, 5)[:, None] / scale, (C.upper - C.lower) / 2)
-    return np.array([within_constraints(model, x) for x in np.clip(0.0, C.lower + depth, C.upper - depth)])
+    depths = np.logspace(0, 4, 5)[:, None] / search_for(model).prepared.scale
+    return np.array([within_constraints(model, x) for x in model.constraints.inside_bounds(depths)])

@@ -88,6 +88,6 @@ class Attempt:
     def _read(self, soundings: Soundings, index: int) -> None:
         self.id = soundings.id(index)
         self._problem, self._data = soundings._reduced(index)
-        model, C = self._problem.model, self._problem.model.constraints
-        size = sum(model.K.shape) + len(C.b) + len(C.b_eq) + len(model.H)
+        model = self._problem.model
+        size = sum(model.K.shape) + model.constraints.general_rows + len(model.H)
         self.entries = size * (size + len(self._data.outside))  # about the most that solving it holds

@@ -112,14 +112,14 @@ def coverage_study(
 
 def describe_breach(model: LinearModel, states: Array, noun: str) -> str:
     """The first row of `states` that lies outside C and the constraint it breaks, or nothing."""
-    broken = model.constraints.violations(states)
-    if not broken.any():
+    outside = np.flatnonzero(~model.constraints.contains(states))
+    if not len(outside):
         return ""
-    row, constraint = np.argwhere(broken)[0]
-    text = model.constraints.describe(model.states)[constraint]
+    row = outside[0]
+    text = model.constraints.breach(states[row], model.states)
     if len(states) == 1:
         return f"the {noun} is outside the constraints: it breaks {text}"
-    count = np.count_nonzero(broken.any(axis=1))
+    count = len(outside)
     return f"{noun} {row} is outside the constraints ({count:,} of {len(states):,} are): it breaks {text}"
 
 

@@ -11,7 +11,7 @@ from .._support.sampling import seed_from
 from ._draws import DrawPlan
 from ._entrant import Entrant
 from ._experiment import Experiment
-from ._region import Region, pull_inside
+from ._region import Region
 
 FINALISTS = 3  # the best of a screening get a closer look
 CLOSER_LOOK = 8  # with this many times the draws
@@ -35,7 +35,7 @@ class WorstCaseSearch:
 
     def start(self) -> tuple[Array, int]:
         """Bayesian intervals fail at far corners, and constrained ones where many constraints meet."""
-        count, apex = max(self.candidates // 2, 2), self.region.tightest(self.model.constraints)
+        count, apex = max(self.candidates // 2, 2), self.region.tightest(self.model)
         self._corners = np.array([self.region.vertex(c) for c in self.rng.normal(size=(count, self.model.p))])
         inner = self._part_way(apex, self._corners), self._corners.mean(axis=0)
         states = np.vstack([apex, self._corners, *inner, self._moves(apex)])
@@ -54,13 +54,13 @@ class WorstCaseSearch:
             sums.append(combined)
         chosen = [sums[min(2**power, len(sums)) - 1] for power in range(1, len(sums).bit_length() + 1)]
         finalists = [state, states[order[:FINALISTS]], *chosen, extrapolated]
-        return self._best(pull_inside(self.region.C, state, np.vstack(finalists)))
+        return self._best(self.region.C.pull_inside(state, np.vstack(finalists)))
 
     def _moves(self, state: Array) -> Array:
         """One element to an edge, or part of the way; and, to get along slanted faces, towards corners."""
         unit = np.eye(len(state), dtype=bool)
         edges = np.vstack([np.where(unit, end, state) for end in (self.region.lower, self.region.upper)])
-        edges = pull_inside(self.region.C, state, edges)
+        edges = self.region.C.pull_inside(state, edges)
         edges = edges[(edges != state).any(axis=1)]
         along_axes = self.rng.permutation(np.vstack([edges, self._part_way(state, edges)]))
         count = max(self.candidates // 10, self.candidates - len(along_axes))

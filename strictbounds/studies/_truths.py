@@ -83,9 +83,10 @@ def plausible_truths(
 
 
 def _coloured(model: LinearModel, mean: Any, cov: Any, white: Array) -> Array:
-    C, spread = model.constraints, Covariance.from_matrix(cov, "cov", model.p, model.names)
+    C = model.constraints
+    spread = Covariance.from_matrix(cov, "cov", model.p, model.names)
     drawn = as_vector(mean, "mean", model.p, model.names) + spread.colour(white)
-    states = np.clip(drawn, C.lower, C.upper)
+    states = C.clip(drawn)
     if (outside := ~C.contains(states)).any():
         direct = LinearModel(np.eye(model.p), model.h, noise_std=spread.std, constraints=C)
         states[outside] = _best_fits(direct, drawn[outside])
@@ -98,8 +99,9 @@ def _best_fits(model: LinearModel, y: Array) -> Array:
 
 def _tidied(model: LinearModel, states: Array) -> Array:
     """An optimiser's zeros are rounding errors, which a constraint between two of them would reject."""
-    C, size = model.constraints, np.abs(states) * search_for(model).prepared.scale
-    return np.clip(np.where(size < 1e-11 * size.max(axis=1, keepdims=True), 0.0, states), C.lower, C.upper)
+    size = np.abs(states) * search_for(model).prepared.scale
+    negligible = size < 1e-11 * size.max(axis=1, keepdims=True)
+    return model.constraints.clip(np.where(negligible, 0.0, states))
 
 
 def _correlation_root(size: int, length: float) -> Array:

@@ -8,7 +8,6 @@ from scipy.optimize import isotonic_regression, linprog
 
 import strictbounds as sb
 from strictbounds.studies import correlated_truths, grid_study, worst_case_search
-from strictbounds.studies._region import pull_inside
 
 
 def blurred(p=6, constraints=None):
@@ -118,6 +117,6 @@ def test_pulled_states_are_inside_and_inside_states_stay(seed):
     rng = np.random.default_rng(seed)
     C = blurred(3, sb.Constraints(lower=-1, A=rng.normal(size=(4, 3)), b=rng.random(4)))[0].constraints
     states = rng.normal(size=(20, 3))
-    pulled = pull_inside(C, np.zeros(3), states)
+    pulled = C.pull_inside(np.zeros(3), states)
     assert C.contains(pulled).all()
     np.testing.assert_array_equal(pulled[C.contains(states)], states[C.contains(states)])
