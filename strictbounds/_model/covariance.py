@@ -4,23 +4,28 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import cholesky, eigvalsh, lapack, solve_triangular
 
 from .._support.errors import InputError
-from .arrays import Array, Labels, aligned, as_vector, frozen, require_finite
+from .arrays import EPSILON, Array, Labels, Mask, aligned, as_vector, frozen, require_finite
 
 ASYMMETRY_TOLERANCE = 1e-6  # in correlation units; admits matrices that were stored in float32
+STORED_ERROR = 1e-5  # in a correlation that was written with six digits
+RESOLVED = 32 * EPSILON  # times the size: a smaller eigenvalue of a correlation is mostly rounding error
+SMALLEST_RIDGE = 1e-8  # the length that it adds must outweigh the rounding that whitening then magnifies
 
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
     """Σ = SS' with S = diag(std) · root. `root` is the correlation's Cholesky factor, or None if diagonal.
 
+    A singular correlation has no such factor, so `ridge` was added to its diagonal, which only adds variance.
     Every method acts on the last axis of its argument.
     """
 
     std: Array
     root: Array | None = None
+    ridge: float = 0.0
 
     @classmethod
     def from_diagonal(cls, value: Any, name: str, size: int, labels: Labels, squared: bool) -> Self:
@@ -44,13 +49,17 @@ class Covariance:
             raise InputError(
                 f"{name} is not a covariance: it is not symmetric, see [{i}, {j}] and [{j}, {i}]"
             )
-        root, failed_at = lapack.dpotrf((correlation - asymmetry / 2).T, lower=True, overwrite_a=True)
-        if failed_at:
-            raise InputError(
-                f"{name} is not a usable covariance: it is not positive definite "
-                f"(its leading {failed_at} × {failed_at} block has an eigenvalue of zero or less)"
-            )
-        return cls(std, frozen(root))
+        correlation -= asymmetry / 2
+        return cls._from_correlation(std, correlation, name)
+
+    @classmethod
+    def _from_correlation(cls, std: Array, correlation: Array, name: str) -> Self:
+        root = _resolved_root(correlation)
+        if root is not None:
+            return cls(std, frozen(root))
+        ridge = _ridge_for(correlation, name)
+        np.fill_diagonal(correlation, correlation.diagonal() + ridge)
+        return cls(std, frozen(cholesky(correlation, lower=True)), ridge)
 
     def whiten(self, values: Array, overwrite: bool = False) -> Array:
         """S⁻¹v: noise of this covariance becomes standard normal."""
@@ -81,7 +90,16 @@ class Covariance:
             return type(self)(spread)
         root = np.pad(self.root, (0, 1))
         root[-1, -1] = 1.0
-        return type(self)(spread, frozen(root))
+        return type(self)(spread, frozen(root), self.ridge)
+
+    def marginal(self, kept: Mask) -> Self:
+        """The covariance of the `kept` elements alone."""
+        std = frozen(self.std[kept])
+        if self.root is None:
+            return type(self)(std)
+        correlation = self.root[kept] @ self.root[kept].T
+        np.fill_diagonal(correlation, 1.0)  # without the ridge, which may no longer be needed
+        return self._from_correlation(std, correlation, "the covariance")
 
     def matrix(self) -> Array:
         """Σ in full."""
@@ -89,6 +107,27 @@ class Covariance:
             return np.diag(self.std**2)
         factor = self.std[:, None] * self.root
         return factor @ factor.T
+
+
+def _resolved_root(correlation: Array) -> Array | None:
+    """The Cholesky factor, unless rounding error could have set the smallest eigenvalue."""
+    root, failed = lapack.dpotrf(correlation.T, lower=True)
+    if failed:
+        return None
+    smallest, _ = lapack.dpocon(root, 1.0, "L")  # 1/‖inverse‖₁
+    return root if smallest > RESOLVED * len(root) else None
+
+
+def _ridge_for(correlation: Array, name: str) -> float:
+    """What must be added to the diagonal to outweigh the rounding in a singular correlation."""
+    size = len(correlation)
+    (smallest,) = eigvalsh(correlation, subset_by_index=(0, 0))
+    if smallest < -STORED_ERROR * size**0.5:
+        raise InputError(
+            f"{name} is not a covariance: it is not positive definite or semidefinite, since its correlation "
+            f"matrix has the eigenvalue {smallest:.2g}. Check its entries, and store it with all its digits"
+        )
+    return max(SMALLEST_RIDGE, RESOLVED * size, -2 * float(smallest))
 
 
 def _require_positive(spread: Array, name: str) -> Array:

@@ -1,6 +1,7 @@
 """The statistical model."""
 
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,16 @@ import numpy as np
 from .._support.errors import InputError
 from .._support.limits import MAX_STATES, check_size
 from .arrays import Array, Labels, aligned, as_positive, as_rows, as_vector, frozen, labels_of, require_finite
+from .channels import channel_mask
 from .compression import Compression
 from .constraints import as_constraints
+from .counts import OWN_VARIANCE, is_own_variance
 from .immutable import Immutable
 from .noise import GaussianNoise, as_noise
 from .polyhedron import Polyhedron
 from .states import States, as_names
+
+NOISE_FREE = 1e-6  # a misfit that only data without noise have
 
 
 class LinearModel(Immutable):
@@ -29,7 +34,7 @@ class LinearModel(Immutable):
         One functional, or k of them.
     noise_var, noise_std : float or (n,) array
     noise_cov : (n, n) array
-        Give exactly one of the three.
+        Give exactly one of the three. `noise_cov` may be singular. None may be computed from y.
     constraints : Constraints, optional
         By default x is unconstrained.
     offset : float or (n,) array, optional
@@ -107,7 +112,11 @@ class LinearModel(Immutable):
     def as_data(self, y: Any) -> Array:
         """Check data (n,) or (draws, n). A missing value is an error in one y, but passes in a batch."""
         data = as_rows(y, "y", self.n, self.channel_labels, finite=False)
-        return require_finite(data, "y") if data.ndim == 1 else data
+        if data.ndim == 1:
+            require_finite(data, "y")
+        if data.size == self.n:
+            self._require_noise_independent_of(data.ravel())
+        return data
 
     def predict(self, x: Any) -> Array:
         """offset + Kx, for one state or a stack."""
@@ -142,6 +151,19 @@ class LinearModel(Immutable):
         noise = self.noise.with_independent(as_positive(std, "std"))
         return self.replace(K=np.vstack([self.K, row]), offset=np.append(self.offset, 0.0), noise_cov=noise)
 
+    def without_channels(self, channels: Any) -> "LinearModel":
+        """This model without some channels. Drop the same ones from y.
+
+        `channels` is a position or label, a list of those, a slice, or a mask that is True where a channel
+        goes. The guarantees need the choice to be made without looking at the noise in y.
+        """
+        kept = ~channel_mask(channels, self.n, self.channel_labels)
+        if not kept.any():
+            raise InputError(f"all {self.n:,} channels would be dropped; keep at least one")
+        model = self.replace(K=self.K[kept], offset=self.offset[kept], noise_cov=self.noise.marginal(kept))
+        labels = None if self.channel_labels is None else list(compress(self.channel_labels, kept))
+        return model._copy_with(channel_labels=labels)
+
     def __repr__(self) -> str:
         return f"LinearModel({self.n} channels, {self.p} states, {len(self.H)} functional(s))"
 
@@ -152,6 +174,14 @@ class LinearModel(Immutable):
     def _on_rows(self, K: Array) -> "LinearModel":
         """This model on white data that were rotated into fewer rows. `n` still counts the channels."""
         return self._copy_with(K=K, noise=GaussianNoise(np.ones(len(K))), offset=np.zeros(len(K)))
+
+    def _require_noise_independent_of(self, y: Array) -> None:
+        """Expected counts may equal their variance. Unlike real ones, they are fractional and fit exactly."""
+        if not is_own_variance(y, self.noise.std):
+            return
+        expected = (y % 1).any() and self.compression.reduce(y).outside[0] < NOISE_FREE
+        if not expected:
+            raise InputError(OWN_VARIANCE)
 
     def _as_functionals(self, h: Any) -> Array:
         weights = self.states.weights(h, "h") if isinstance(h, dict) else self.as_states(h, "h")
