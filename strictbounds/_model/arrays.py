@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._support.encoding import is_xarray, xarray_values
 from .._support.errors import InputError
 from .._support.limits import check_size
 
@@ -25,6 +26,8 @@ def as_floats(value: Any, name: str) -> Array:
     if hasattr(value, "toarray"):
         check_size(name, value.shape)
         value = value.toarray()
+    elif is_xarray(value):
+        value = xarray_values(name, value)
     try:
         array = np.ma.asarray(value)
         if array.dtype.kind in "cmM":

@@ -84,7 +84,7 @@ class Matlab73Source(Hdf5Source):
         return found
 
     def variable(self, name: str) -> Variable:
-        node = self.file[name]
+        node = self.node(name)
         if "MATLAB_sparse" in node.attrs:
             return in_memory(name, _sparse(name, node))
         if "MATLAB_object_decode" in node.attrs:

@@ -1,4 +1,4 @@
-"""netCDF files. The netCDF4 library applies fill values, valid ranges and packing."""
+"""netCDF files. The library only reads them: `Encoding` applies missing values and packing."""
 
 import math
 import threading
@@ -9,6 +9,7 @@ from typing import Any
 import netCDF4
 import numpy as np
 
+from .._support.encoding import Encoding, netcdf_fill
 from .._support.errors import InputError
 from ._source import Source, Variable, contiguous_chunks
 
@@ -39,18 +40,21 @@ class NetcdfSource(Source):
             with LIBRARY_LOCK:
                 values = stored[index or ...]
             if letters:
-                return netCDF4.chartostring(np.ma.filled(values, b""))
-            return values if np.ma.is_masked(values) else np.asarray(values)
+                return netCDF4.chartostring(values)
+            return encoding.decode(np.asarray(values))
 
         with LIBRARY_LOCK:
             letters = stored.dtype == "S1" and stored.ndim > 0  # text, with one more axis for its letters
             stored.set_auto_chartostring(False)
-            axes, chunks = slice(stored.ndim - letters), stored.chunking()
-            chunks = (
-                tuple(chunks[axes]) if isinstance(chunks, list) else contiguous_chunks(stored.shape[axes])
-            )
-            units = str(getattr(stored, "units", ""))
-            return Variable(name, stored.shape[axes], fetch, stored.dimensions[axes], chunks, units)
+            stored.set_auto_maskandscale(False)
+            attributes = {key: stored.getncattr(key) for key in stored.ncattrs()}
+            encoding = Encoding.of(name, stored.dtype, attributes, netcdf_fill(stored.dtype, attributes))
+            axes = slice(stored.ndim - letters)
+            shape = stored.shape[axes]
+            chunking = stored.chunking()
+            chunks = tuple(chunking[axes]) if isinstance(chunking, list) else contiguous_chunks(shape)
+            units = str(attributes.get("units", ""))
+            return Variable(name, shape, fetch, stored.dimensions[axes], chunks, units)
 
     def close(self) -> None:
         with LIBRARY_LOCK:

@@ -10,15 +10,15 @@ from ._source import Source, Variable, in_memory
 
 
 class ObjectSource(Source):
-    """xarray objects are decoded, if they still carry fill values or packing, and aligned by coordinate."""
+    """xarray objects are aligned by coordinate."""
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
         self._one_order = hasattr(arrays, "data_vars")  # so that no labels are needed to align the arrays
         if self._one_order:
-            self._arrays = _decoded(arrays)
+            self._arrays = _with_letters_joined(arrays)
             return
-        if any(type(value).__module__.startswith("h5py") for value in arrays.values()):
-            raise InputError("h5py objects do not apply fill values or packing; give the file's path instead")
+        if any(type(value).__module__.startswith(("h5py", "netCDF4")) for value in arrays.values()):
+            raise InputError("h5py and netCDF4 objects may hide missing values; give the file's path instead")
         aligned = _aligned(arrays)
         self._arrays = {name: value for name, value in arrays.items() if value is not None} | aligned
         for name, stack in aligned.items():
@@ -37,13 +37,19 @@ class ObjectSource(Source):
         variable = in_memory(name, value)
         if self._one_order or not getattr(value, "indexes", None):
             return variable
-        return replace(in_memory(name, value.to_pandas()), dims=variable.dims, units=variable.units)
+        table = value.copy(data=variable.read()).to_pandas()  # xarray puts NaN for what is masked
+        return replace(in_memory(name, table), dims=variable.dims, units=variable.units)
 
 
-def _decoded(dataset: Any) -> Any:
+def _with_letters_joined(dataset: Any) -> Any:
+    """Text that was opened without decoding has one more axis, for its letters."""
+    lettered = [name for name, variable in dataset.variables.items() if variable.dtype == "S1"]
+    if not lettered:
+        return dataset
     import xarray as xr
 
-    return xr.decode_cf(dataset, decode_times=False, decode_timedelta=False)
+    decoded = xr.decode_cf(dataset, mask_and_scale=False, decode_times=False, decode_timedelta=False)
+    return dataset.drop_vars(lettered).assign({name: decoded.variables[name] for name in lettered})
 
 
 def _aligned(arrays: Mapping[str, Any]) -> dict[str, Any]:
@@ -53,8 +59,9 @@ def _aligned(arrays: Mapping[str, Any]) -> dict[str, Any]:
         return {}
     import xarray as xr
 
-    decoded = [_decoded(arrays[name].to_dataset(name="_"))["_"].rename(arrays[name].name) for name in names]
+    joined = [_with_letters_joined(arrays[name].to_dataset(name="_"))["_"] for name in names]
+    titled = [array.rename(arrays[name].name) for name, array in zip(names, joined, strict=True)]
     try:
-        return dict(zip(names, xr.align(*decoded, join="left", copy=False), strict=True))
+        return dict(zip(names, xr.align(*titled, join="left", copy=False), strict=True))
     except ValueError as error:
         raise InputError(f"the coordinates of {', '.join(names)} do not agree: {error}") from None

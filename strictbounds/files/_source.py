@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import as_floats, labels_of
+from .._support.encoding import is_xarray, xarray_values
 from .._support.errors import InputError
 from .._support.limits import check_size
 
@@ -38,9 +39,15 @@ class Variable:
 
     def reversed(self) -> "Variable":
         """The same array with its axes in the opposite order."""
-        dims, chunks, fetch = self.dims and self.dims[::-1], self.chunks and self.chunks[::-1], self.fetch
-        shape, labels = self.shape[::-1], self.labels[::-1]
-        return Variable(self.name, shape, lambda at: fetch(at[::-1]).T, dims, chunks, self.units, labels)
+        return Variable(
+            self.name,
+            self.shape[::-1],
+            fetch=lambda index: self.fetch(index[::-1]).T,
+            dims=self.dims and self.dims[::-1],
+            chunks=self.chunks and self.chunks[::-1],
+            units=self.units,
+            labels=self.labels[::-1],
+        )
 
 
 def is_vector(shape: tuple[int, ...]) -> bool:
@@ -93,7 +100,9 @@ def in_memory(name: str, value: Any) -> Variable:
             return value.iloc[index]
         if hasattr(value, "toarray"):
             return value.toarray()[index]
-        return np.asanyarray(value[index] if hasattr(value, "dims") else np.asanyarray(value)[index])
+        if is_xarray(value):
+            return xarray_values(name, value[index])
+        return np.asanyarray(np.asanyarray(value)[index])
 
     labels = [labels_of(value, axis) for axis in range(value.ndim)] if table else []
     return Variable(
