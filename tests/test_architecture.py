@@ -50,7 +50,8 @@ def test_imports_point_down(layer):
             if name[0] == "strictbounds":
                 assert LEVEL[name[1]] <= LEVEL[layer], (path, name)
                 assert name[1] != "_engines" or layer in MAY_SEE_ENGINES, (path, name)
-            assert not {"cvxpy", "numba", "kernels"} & set(name) or layer == "_engines", (path, name)
+            assert not {"numba", "kernels"} & set(name) or layer == "_engines", (path, name)
+            assert "cvxpy" not in name or layer in {"_engines", "_model"}, (path, name)
 
 
 def test_every_layer_is_listed():

@@ -19,7 +19,7 @@ def folded(model: LinearModel, y: Array) -> tuple[LinearModel, Array]:
     n, p = model.K.shape
     if not (COMPILED and y.ndim == 1 and model.noise.root is None) or n < FEWEST_CHANNELS or p > MOST_STATES:
         return model, y
-    triangle = triangle_of(np.ascontiguousarray(model.K), y - model.offset, model.noise.std)
+    triangle = triangle_of(model.K, y - model.offset, model.noise.std)
     sizes = np.abs(triangle).max(axis=0)
     faint = sizes[:p] < SMALLEST_ENTRY
     if not sizes.max() < LARGEST_ENTRY or (np.count_nonzero(faint) and model.K[:, faint].any()):

@@ -18,6 +18,7 @@ from .prepare import Prepared, prepare
 from .program import Answers, Batch, Program, Task
 
 CHUNK_DRAWS = 2048
+CHUNK_BOUNDS = 1 << 19  # where each draw has bounds of its own, on every variable and row
 
 Limits = tuple[Array, Array]  # the low and high limits of the cuts, each (draws, cuts)
 
@@ -170,8 +171,11 @@ class Search:
         self, y: Array, limits: Limits | None, unusable: Mask, ends: Ends
     ) -> Iterator[tuple[Any, Batch]]:
         """Chunks of the usable draws. Those whose limits contradict C are marked in `ends` and left out."""
-        for first in range(0, len(y), CHUNK_DRAWS):
-            rows: Any = slice(first, first + CHUNK_DRAWS)
+        size = CHUNK_DRAWS
+        if limits is not None:
+            size = min(size, max(CHUNK_BOUNDS // len(self.prepared.lower), 1))
+        for first in range(0, len(y), size):
+            rows: Any = slice(first, first + size)
             if np.count_nonzero(unusable[rows]):
                 rows = first + np.flatnonzero(~unusable[rows])
             if limits is None:

@@ -1,13 +1,15 @@
 """Constraints as users state them, before the size and names of the state are known."""
 
+import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from .._support.errors import InputError
 from .arrays import Array, as_rows, as_vector
+from .intersection import Intersection, intersect
 from .polyhedron import Polyhedron
 from .state_set import StateSet
 from .states import States
@@ -36,7 +38,7 @@ class Constraints:
         A_eq: Any = None,
         b_eq: Any = None,
     ) -> None:
-        self._parts: tuple[Callable[[States], Polyhedron], ...] = (
+        self._parts: tuple[Callable[[States], StateSet], ...] = (
             partial(_explicit, lower, upper, A, b, A_eq, b_eq),
         )
 
@@ -65,12 +67,12 @@ class Constraints:
 
     __rand__ = __and__
 
-    def resolve(self, states: States) -> Polyhedron:
-        """The constraints as arrays for these states."""
-        return Polyhedron.intersection([part(states) for part in self._parts])
+    def resolve(self, states: States) -> StateSet:
+        """The set that these constraints describe, for these states."""
+        return intersect([part(states) for part in self._parts])
 
     @classmethod
-    def _of(cls, *parts: Callable[[States], Polyhedron]) -> "Constraints":
+    def _of(cls, *parts: Callable[[States], StateSet]) -> "Constraints":
         constraints = cls()
         constraints._parts = parts
         return constraints
@@ -82,9 +84,17 @@ def as_constraints(value: Any) -> Constraints:
         return Constraints()
     if isinstance(value, Polyhedron):
         return Constraints(value.lower, value.upper, value.A, value.b, value.A_eq, value.b_eq)
+    if isinstance(value, Intersection):
+        return reduce(operator.and_, map(as_constraints, value.parts))
+    if isinstance(value, StateSet):
+        return Constraints() & Constraints._of(partial(_resolved, value))
     if not isinstance(value, Constraints):
         raise InputError(f"constraints must be a strictbounds.Constraints, got {type(value).__name__}")
     return value
+
+
+def _resolved(part: StateSet, _: States) -> StateSet:
+    return part
 
 
 def _explicit(lower: Any, upper: Any, A: Any, b: Any, A_eq: Any, b_eq: Any, states: States) -> Polyhedron:

@@ -71,7 +71,7 @@ class LinearModel(Immutable):
         check_size("K", getattr(K, "shape", ()))
         if names is None:
             names = labels_of(K, -1) or labels_of(h, -1)
-        self.K = frozen(self._own(_as_jacobian(K, names)))
+        self.K = frozen(_as_jacobian(K, names).copy())
         self.n, self.p = self.K.shape
         self.states = States(self.p, None if names is None else as_names(names, "names", self.p))
         self.channel_labels = _distinct(labels_of(K, 0))
@@ -87,8 +87,7 @@ class LinearModel(Immutable):
             self.n, self.channel_labels, noise_var=noise_var, noise_std=noise_std, noise_cov=noise_cov
         )
         self.offset = frozen(self._as_offset(offset, linearised_at))
-        self.constraints: Polyhedron = as_constraints(constraints).resolve(self.states)
-        self.constraints.require_consistent(self.states)
+        self.constraints = self._as_polyhedron(constraints)
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -167,10 +166,6 @@ class LinearModel(Immutable):
     def __repr__(self) -> str:
         return f"LinearModel({self.n} channels, {self.p} states, {len(self.H)} functional(s))"
 
-    @staticmethod
-    def _own(K: Array) -> Array:
-        return K.copy(order="C")
-
     def _on_rows(self, K: Array) -> "LinearModel":
         """This model on white data that were rotated into fewer rows. `n` still counts the channels."""
         return self._copy_with(K=K, noise=GaussianNoise(np.ones(len(K))), offset=np.zeros(len(K)))
@@ -189,6 +184,13 @@ class LinearModel(Immutable):
             raise InputError("h must have at least one row")
         return frozen(weights.copy())
 
+    def _as_polyhedron(self, constraints: Any) -> Polyhedron:
+        allowed = as_constraints(constraints).resolve(self.states)
+        if not isinstance(allowed, Polyhedron):
+            raise InputError("a model's constraints must be linear, since the engines solve no other kind")
+        allowed.require_consistent(self.states)
+        return allowed
+
     def _as_offset(self, offset: Any, linearised_at: tuple[Any, Any] | None) -> Array:
         if linearised_at is None and offset is None:
             return np.zeros(self.n)
@@ -198,14 +200,6 @@ class LinearModel(Immutable):
             raise InputError("linearised_at is the pair (x0, y0), and takes the place of offset")
         x0 = as_vector(linearised_at[0], "x0 in linearised_at", self.p, self.names)
         return as_vector(linearised_at[1], "y0 in linearised_at", self.n, self.channel_labels) - self.K @ x0
-
-
-class TransientModel(LinearModel):
-    """A model that is dropped before anything can change K, so it needs no copy."""
-
-    @staticmethod
-    def _own(K: Array) -> Array:
-        return np.require(K, requirements=["C", "A"]).view()
 
 
 def _as_jacobian(K: Any, names: Labels) -> Array:

@@ -10,6 +10,7 @@ MEMBERSHIP_TOLERANCE = 1e-9  # relative to the size of the terms in each row
 CANCELLATION = 4 * EPSILON  # rows cancel if they do so to the last digits of their entries
 NEGLIGIBLE_MULTIPLIER = 1e-6  # what is left of a multiplier that refinement has all but removed
 REACHED = 1e-12  # a distance at which more rows would only fit rounding error
+CHUNK_ENTRIES = 1 << 18
 REFINEMENTS = 6
 SEARCHES = 4
 UNBOUNDED = 3  # linprog's status
@@ -18,6 +19,14 @@ UNBOUNDED = 3  # linprog's status
 def broken_rows(A: Array, b: Array, x: Array, tolerance: float = MEMBERSHIP_TOLERANCE) -> Mask:
     """Which rows the state, or each row of states, breaks beyond rounding."""
     return x @ A.T - b > tolerance * (np.abs(x) @ np.abs(A).T + np.abs(b))
+
+
+def breaks_any(A: Array, b: Array, x: Array) -> Mask:
+    """Whether the state, or each row of states, breaks some row. No table of states × rows is held."""
+    states = x.reshape(-1, x.shape[-1])
+    step = max(CHUNK_ENTRIES // len(b), 1)
+    chunks = np.split(states, range(step, len(states), step))
+    return np.concatenate([broken_rows(A, b, chunk).any(axis=1) for chunk in chunks]).reshape(x.shape[:-1])
 
 
 def contradictory_rows(A: Array, b: Array) -> Indices:

@@ -8,11 +8,17 @@ import numpy as np
 
 from .._support.errors import InputError
 from .arrays import Array, Mask, frozen
-from .linear_systems import MEMBERSHIP_TOLERANCE, broken_rows, contradictory_rows, maximiser, natural_scale
+from .linear_systems import (
+    MEMBERSHIP_TOLERANCE,
+    breaks_any,
+    broken_rows,
+    contradictory_rows,
+    maximiser,
+    natural_scale,
+)
 from .state_set import StateSet
 from .states import States
 
-CHUNK_ENTRIES = 1 << 18  # of states × constraints, tested at once
 MAX_NAMED_ROWS = 4
 
 
@@ -63,29 +69,22 @@ class Polyhedron(StateSet):
         ]
         return [text for text, limit in zip(texts, self._limits(), strict=True) if np.isfinite(limit)]
 
-    def violations(self, x: Array) -> Mask:
-        """Which rows of `inequalities` the state, or each row of states, breaks beyond rounding."""
-        return broken_rows(*self.inequalities(), x)
-
     def contains(self, x: Array) -> Mask:
         """Whether the state, or each row of states, lies in C."""
         x = np.asarray(x)
-        A, b = self.inequalities()
-        step = max(CHUNK_ENTRIES // max(len(b), 1), 1)
-        parts = np.split(x.reshape(-1, x.shape[-1]), range(step, x.size // x.shape[-1], step))
-        broken = np.concatenate([broken_rows(A, b, part).any(axis=1) for part in parts])
-        return ~broken.reshape(x.shape[:-1])
+        margin = 2 * MEMBERSHIP_TOLERANCE * np.abs(x)  # on a bound, a row's two terms are equal
+        inside = ~((x + margin < self.lower) | (x - margin > self.upper)).any(axis=-1)
+        return inside & ~breaks_any(*self._rows(), x) if self.general_rows else inside
 
     def breach(self, x: Array, states: States) -> str:
         """The first constraint that a state outside C breaks."""
-        return self.describe(states)[int(self.violations(x).argmax())]
+        broken = broken_rows(*self.inequalities(), x)
+        return self.describe(states)[int(broken.argmax())]
 
-    def support(self, direction: Array) -> float:
-        """The greatest direction'x over C: exact in a box, and otherwise by linear programming."""
-        scale = natural_scale(*self.inequalities()) if self.general_rows else np.ones(len(direction))
-        weighed = direction != 0
-        state = self.furthest(direction, scale)[weighed]
-        return np.inf if np.isinf(state).any() else float(direction[weighed] @ state)
+    def constrained_elements(self) -> Mask:
+        """Those with a bound, or with a weight in some row."""
+        bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
+        return bounded | self.A.any(axis=0) | self.A_eq.any(axis=0)
 
     def furthest(self, direction: Array, scale: Array) -> Array:
         """A vertex with the greatest direction'x. It is not finite if there is none."""
@@ -112,16 +111,10 @@ class Polyhedron(StateSet):
         """The state, or each row of states, moved within `lower` and `upper`."""
         return np.minimum(np.maximum(x, self.lower), self.upper)
 
-    def inside_bounds(self, depth: Array) -> Array:
-        """The state nearest to zero that is `depth` inside each bound, or else midway between two."""
-        depth = np.minimum(depth, (self.upper - self.lower) / 2)
-        return np.clip(0.0, self.lower + depth, self.upper - depth)
-
     def pull_inside(self, origin: Array, states: Array) -> Array:
         """Clip `states` to the bounds, then shorten each step from `origin` until no row is broken."""
         clipped = self.clip(states)
-        A = np.vstack([self.A, self.A_eq, -self.A_eq])
-        b = np.concatenate([self.b, self.b_eq, -self.b_eq])
+        A, b = self._rows()
         steps = clipped - origin
         advance = steps @ A.T
         slack = np.maximum(b - A @ origin, 0.0)
@@ -156,6 +149,13 @@ class Polyhedron(StateSet):
                 f"the constraints are contradictory, since no state satisfies all of: {named}{more}. "
                 "Loosen or remove one of these"
             )
+
+    def _natural_scale(self) -> Array:
+        return natural_scale(*self.inequalities()) if self.general_rows else np.ones(len(self.lower))
+
+    def _rows(self) -> tuple[Array, Array]:
+        """All but the bounds, as Ax <= b."""
+        return np.vstack([self.A, self.A_eq, -self.A_eq]), np.concatenate([self.b, self.b_eq, -self.b_eq])
 
     def _limits(self) -> Array:
         return np.concatenate([-self.lower, self.upper, self.b, self.b_eq, -self.b_eq])

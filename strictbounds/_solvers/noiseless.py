@@ -17,7 +17,7 @@ def noiseless_data(model: LinearModel, states: Array, repeats: int = 1) -> Reduc
 def within_constraints(model: LinearModel, state: Array) -> Array:
     """`state` if it lies in C, else a state in C that is near it or gives similar data."""
     clipped = model.constraints.clip(state)
-    if not model.constraints.general_rows or model.constraints.contains(clipped):
+    if model.constraints.contains(clipped):
         return clipped
     return search_for(model).best_fit(noiseless_data(model, state))[0]
 

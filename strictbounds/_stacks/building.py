@@ -33,7 +33,6 @@ class Builder:
     names_vary: bool  # each sounding has its own state names
     labelled: bool  # some array is a table with labels
     units: str
-    model_type: type[LinearModel] = LinearModel
     _last_stored: dict[str, Any] = field(default_factory=dict)
     _last_model: LinearModel | None = None
 
@@ -86,7 +85,7 @@ class Builder:
         p = arrays["K"].shape[1]
         names = state_labels(arrays)
         states = States(p, None if names is None else as_names(names, "names", p))
-        return self.model_type(
+        return LinearModel(
             arrays["K"],
             arrays["h"],
             **{role: arrays[role] for role in NOISE_ROLES if role in arrays},
@@ -110,8 +109,7 @@ class Builder:
         """A reference matters only through its distance to the constraints, so free elements do not count."""
         if not self.jpl or "prior_mean" in self.settings.variables:
             return False
-        C = model.constraints
-        constrained = np.isfinite(C.lower) | np.isfinite(C.upper) | C.A.any(axis=0) | C.A_eq.any(axis=0)
+        constrained = model.constraints.constrained_elements()
         return bool(_jpl.priors_from_y(model.names or ())[constrained].any())
 
 

@@ -3,13 +3,11 @@
 import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from .._model.compression import ReducedData
-from .._model.linear_model import TransientModel
 from .._model.problem import Problem
 from .._model.states import States
 from .._support.errors import InputError
@@ -54,7 +52,6 @@ class Soundings:
         self._own_models = any(
             self._fields[role].axis is not None for role in self._fields.keys() - NOT_MODEL
         )
-        self._build_to_solve = replace(self.build, model_type=TransientModel)
 
     def __len__(self) -> int:
         return self._count
@@ -143,7 +140,7 @@ class Soundings:
         """A sounding as solvers take it, to be solved at once."""
         from .._solvers.reduction import reduced  # reading alone needs no engine
 
-        return reduced(self._build_to_solve(self.read(index)), self._own_models)
+        return reduced(self.build(self.read(index)), self._own_models)
 
     def _variables(self) -> tuple[dict[str, Variable], bool]:
         found, jpl = find_variables(self.label, self._names, self.settings.variables, self._file.ignores_case)

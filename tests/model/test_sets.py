@@ -9,8 +9,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import strictbounds as sb
+from strictbounds._model.state_set import StateSet
+from strictbounds._model.states import States
 
 SEEDS = st.integers(0, 10**6)
+
+
+class Ball(StateSet):
+    """All that a new kind of set has to write."""
+
+    def contains(self, x):
+        return np.linalg.norm(x, axis=-1) <= 5 * (1 + 1e-7)
+
+    def in_cvxpy(self, x):
+        return [cp.norm(x) <= 5]
+
+    def breach(self, x, states):
+        return "‖x‖ <= 5"
+
+    def constrained_elements(self):
+        return np.ones(2, dtype=bool)
 
 
 def model_in(constraints, p):
@@ -43,6 +61,26 @@ def test_the_worst_bias_over_a_cone_is_zero_or_infinite(more):
     C = model_in(sb.Constraints(lower=0) & more, 2).constraints
     assert C.support(np.array([-1.0, 0.0])) == 0
     assert C.support(np.array([-1.0, 0.5])) == np.inf
+
+
+def test_a_new_kind_of_set_combines_with_a_polyhedron():
+    states = States(2)
+    C = (sb.Constraints(upper=[3, np.inf]) & Ball()).resolve(states)
+    assert C.support(np.array([1.0, 1.0])) == pytest.approx(3 + 4)
+    assert C.support(np.array([-3.0, 4.0])) == pytest.approx(25)
+    outside = np.array([[4.0, 0.0], [0.0, 6.0]])
+    assert [C.breach(x, states) for x in outside] == ["x[0] <= 3", "‖x‖ <= 5"]
+    np.testing.assert_allclose(C.pull_inside(np.zeros(2), outside), [[3, 0], [0, 5]], rtol=1e-6)
+    with pytest.raises(sb.InputError, match="must be linear"):
+        model_in(C, 2)
+
+
+def test_the_worst_case_search_stays_in_a_new_kind_of_set():
+    model = model_in(sb.Constraints(lower=0), 2)
+    solver = sb.OptimalEstimation(model, [0, 0], np.eye(2))
+    worst = sb.studies.worst_case_search(model, solver, Ball(), rng=0)
+    assert Ball().contains(worst.state)
+    assert worst.state.sum() > 0.9 * 5 * 2**0.5  # the bias is −h'x/2
 
 
 def test_a_box_in_the_whitened_prior_of_a_real_sounding_is_not_contradictory(reference):
