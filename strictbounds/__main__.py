@@ -1,5 +1,5 @@
 """``python -m strictbounds``."""
 
-from ._cli.main import main
+from ._cli.main import program
 
-raise SystemExit(main())
+program()

@@ -8,7 +8,7 @@ from pathlib import Path
 from .._solvers.registry import default_methods, make_solver
 from .._support.checkpoint import discard_checkpoint
 from .._support.errors import InputError
-from .._support.storage import require_writable
+from .._support.storage import require_writable, reserved
 from ..files._csv import write_rows, write_table
 from ..studies import coverage_study, plausible_truths
 from ..studies._coverage import describe_breach
@@ -61,6 +61,11 @@ def add_run_arguments(group: argparse._ActionsContainer, draws: int) -> None:
 
 def run(arguments: argparse.Namespace) -> ExitCode:
     """Run the study, print it, and write what was asked for."""
+    with reserved(arguments.output), reserved(arguments.figure):
+        return _run(arguments)
+
+
+def _run(arguments: argparse.Namespace) -> ExitCode:
     output, overwrite = arguments.output, arguments.overwrite
     if output and require_writable(output, overwrite).suffix.lower() not in (".csv", ".npz"):
         raise InputError(f"--output must end with .csv or .npz, got {output}")

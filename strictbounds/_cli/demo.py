@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .. import plots
 from .._solvers.registry import make_solver
+from .._support.storage import reserved
 from ..datasets import oco2_scene
 from ..plots._style import require_figure_path
 from ..studies import CoverageStudy, coverage_study, plausible_truths
@@ -39,6 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> ExitCode:
     """Compare the methods, and draw the comparison."""
     path = require_figure_path(arguments.output or _default_name(arguments.overwrite), arguments.overwrite)
+    with reserved(path):
+        return _run(arguments, path)
+
+
+def _run(arguments: argparse.Namespace, path: Path) -> ExitCode:
     scene = oco2_scene()
     truths, origin = plausible_truths(scene, STATES, arguments.seed, "prior")
     study = coverage_study(

@@ -11,6 +11,7 @@ import os
 import sys
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import NoReturn
 
 from .._support.errors import StrictBoundsError
 
@@ -21,6 +22,7 @@ COMMANDS = {
     "mixture": "fit or apply a Gaussian-mixture model of truth given retrieval",
     "demo": "a small coverage study on a synthetic OCO-2 scene",
 }
+LESS_MEMORY = "Split the input into smaller files, or use fewer draws or workers"
 
 
 class ExitCode(IntEnum):
@@ -34,6 +36,25 @@ class ExitCode(IntEnum):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    try:
+        return _run(_parsed(argv))
+    except KeyboardInterrupt:
+        print("strictbounds: interrupted", file=sys.stderr)
+        return ExitCode.INTERRUPTED
+
+
+def program() -> NoReturn:
+    """Run the command line as a process of its own."""
+    code = main()
+    if code == ExitCode.INTERRUPTED:
+        from .._support.interrupts import is_work_abandoned
+
+        if is_work_abandoned():  # an orderly exit would wait for BLAS, or free memory that it still uses
+            os._exit(code)
+    sys.exit(code)
+
+
+def _parsed(argv: Sequence[str] | None) -> argparse.Namespace:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
@@ -51,13 +72,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.set_defaults(run=module.run)
     arguments = parser.parse_args(words)
     if arguments.version:
-        from importlib.metadata import version
-
-        print(version("strictbounds"))
-        return ExitCode.SUCCESS
+        arguments.run = _print_version
     if "run" not in arguments:
         parser.error("choose a command: " + ", ".join(COMMANDS))
-    return _run(arguments)
+    return arguments
+
+
+def _print_version(arguments: argparse.Namespace) -> ExitCode:
+    from importlib.metadata import version
+
+    print(version("strictbounds"))
+    return ExitCode.SUCCESS
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -72,8 +97,11 @@ def _run(arguments: argparse.Namespace) -> int:
     except (StrictBoundsError, OSError) as error:
         print(f"strictbounds: error: {error}", file=sys.stderr)
         return ExitCode.BAD_USAGE
-    except KeyboardInterrupt:
-        print("strictbounds: interrupted", file=sys.stderr)
-        return ExitCode.INTERRUPTED
+    except MemoryError as error:
+        print(
+            f"strictbounds: error: out of memory ({str(error) or 'no details'}). {LESS_MEMORY}",
+            file=sys.stderr,
+        )
+        return ExitCode.BAD_USAGE
     finally:
         logger.removeHandler(handler)

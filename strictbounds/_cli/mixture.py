@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._support.errors import InputError
-from .._support.storage import require_writable
+from .._support.storage import require_writable, reserved
 from ..files._csv import write_rows, write_table
 from ..mixture._selection import FAMILIES
 from ..mixture._strata import load_regression
@@ -59,7 +59,8 @@ def run(arguments: argparse.Namespace) -> ExitCode:
     if arguments.output:
         require_writable(arguments.output, arguments.overwrite)
     reading = {name: getattr(arguments, name) for name in ("retrieved", "by", "decimal", "fill_values")}
-    return _fit(arguments, reading) if arguments.action == "fit" else _apply(arguments, reading)
+    with reserved(arguments.output):
+        return _fit(arguments, reading) if arguments.action == "fit" else _apply(arguments, reading)
 
 
 def _fit(arguments: argparse.Namespace, reading: dict[str, Any]) -> ExitCode:

@@ -1,7 +1,6 @@
 """The conic engine: the method as it is written, in cvxpy. It is the cross-check and the fallback."""
 
 import threading
-import warnings
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +9,8 @@ import numpy as np
 
 from .._model.arrays import Array, Mask
 from .._support.errors import InputError
+from .._support.interrupts import interruptible
+from .backends import run_backend
 from .kernels.points import FIT, NOTHING, RAY, Instance
 from .kernels.verify import DUAL_TOLERANCE, verify
 from .program import Answers, Batch, Program, Task
@@ -36,6 +37,7 @@ def require_installed(backend: str) -> None:
         raise InputError(f"the backend {backend!r} is not installed; run: pip install {backend}")
 
 
+@interruptible(lambda program, *_: program.operations)
 def solve_conic(
     program: Program, batch: Batch, task: Task, answers: Answers, backend: str, fit_backend: str
 ) -> None:
@@ -141,13 +143,7 @@ def _signed_rows(program: Program) -> Array:
 
 
 def _run(problem: cp.Problem, backend: str) -> bool:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about accuracy, which verification judges
-        try:
-            problem.solve(solver=backend.upper(), **SETTINGS[backend])
-        except cp.SolverError:
-            return False
-    return problem.status in cp.settings.SOLUTION_PRESENT
+    return run_backend(problem, backend, SETTINGS[backend])
 
 
 def _find_ray(program: Program, finite: Mask, cost: Array) -> Array | None:

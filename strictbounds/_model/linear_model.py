@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._support.errors import InputError
-from .._support.limits import MAX_STATES, check_size
+from .._support.limits import MAX_STATES, check_batch, check_size
 from .arrays import Array, Labels, aligned, as_positive, as_rows, as_vector, frozen, labels_of, require_finite
 from .channels import channel_mask
 from .compression import Compression
@@ -19,6 +19,7 @@ from .polyhedron import Polyhedron
 from .states import States, as_names
 
 NOISE_FREE = 1e-6  # a misfit that only data without noise have
+NUMBERS_PER_INTERVAL = 10  # the least memory that a result takes, with its status as text
 
 
 class LinearModel(Immutable):
@@ -110,6 +111,8 @@ class LinearModel(Immutable):
 
     def as_data(self, y: Any) -> Array:
         """Check data (n,) or (draws, n). A missing value is an error in one y, but passes in a batch."""
+        if getattr(y, "ndim", 1) == 2:
+            check_batch(y.shape[0], min(self.n, self.p) + NUMBERS_PER_INTERVAL * len(self.H))
         data = as_rows(y, "y", self.n, self.channel_labels, finite=False)
         if data.ndim == 1:
             require_finite(data, "y")

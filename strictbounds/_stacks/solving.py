@@ -14,7 +14,8 @@ from typing import Any
 from .._model.arrays import as_level
 from .._solvers.registry import METHODS
 from .._support.errors import InputError, ModelMisfitWarning
-from .._support.storage import require_writable
+from .._support.progress import showing_progress
+from .._support.storage import require_writable, reserved
 from ..files._formats import is_path
 from ..files._output import require_format, write_records
 from ..files._records import MAX_KEPT_ROWS, Record, Summary, records_of
@@ -74,7 +75,7 @@ def solve(
         raise InputError(f"unknown method {unknown[0]!r}; the methods are {', '.join(METHODS)}")
     asked = Methods(names, as_level(alpha), engine)
     target = None if output is None else _target(output, overwrite, source)
-    with open_soundings(source, **options) as soundings:
+    with reserved(target), showing_progress(progress), open_soundings(source, **options) as soundings:
         soundings.require("y")
         if sounding is not None or len(soundings) == 1:
             index = 0 if sounding is None else soundings.find(sounding)
@@ -107,7 +108,7 @@ def _solve_one(
     summary = Summary(max(MAX_KEPT_ROWS, len(results) * len(problem.model.H)))
     summary.add(records(), [*soundings.notes, *notes_of(results)])
     if target:
-        write_records(target, records(), overwrite)
+        write_records(target, records(), summary.statuses.total(), overwrite)
     return Results(1, draws, target, fit.verdict(), summary, records)
 
 
@@ -150,7 +151,7 @@ def _solve_stack(
 
     if target and checkpoint:
         Checkpoint(checkpoint.folder, _inputs(job, target))  # refuses if the file changed under the run
-        write_records(target, records(), overwrite)
+        write_records(target, records(), summary.statuses.total(), overwrite)
         checkpoint.discard()
     draws = job.blanks[-1].draw + 1
     return Results(
@@ -165,8 +166,6 @@ def _solve_stack(
 
 def _inputs(job: StackJob, target: Path) -> dict[str, Any]:
     """Everything that the rows depend on, by the names that a refusal to resume will use."""
-    from importlib.metadata import version
-
     import joblib
 
     return {
@@ -175,7 +174,7 @@ def _inputs(job: StackJob, target: Path) -> dict[str, Any]:
         "the methods": job.methods.names,
         "alpha": job.methods.alpha,
         "the engine": job.methods.engine,
-        "the version of strictbounds": (version("strictbounds"), job.size),
+        "the size of a chunk": job.size,
     }
 
 

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,19 @@ from numpy.typing import NDArray
 
 from .archive import load_archive, save_archive
 from .errors import InputError
+from .storage import reserved
 
 Chunk = Mapping[str, NDArray[Any]]
 
 KIND, VERSION = "checkpoint", 1
 MANIFEST = "checkpoint.npz"
+CODE = "the code of strictbounds"
 SAVE_EVERY_SECONDS = 1.0
 SAVE_EVERY_BYTES = 1 << 25
 
 
 class Checkpoint:
-    """Finished chunks on disk, tied to the inputs that made them.
+    """Finished chunks on disk, tied to the inputs and the code that made them.
 
     Parameters
     ----------
@@ -39,16 +42,18 @@ class Checkpoint:
         self._manifest = self.folder / MANIFEST
         self._waiting: list[Chunk] = []
         self._saved, self._bytes, self._saved_at = 0, 0, time.monotonic()
-        prints = {name: fingerprint(value) for name, value in inputs.items()}
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot use {folder} as a checkpoint folder: {error.strerror}") from None
+        prints = {name: fingerprint(value) for name, value in inputs.items()} | {CODE: source_digest()}
+        _make_folder(self.folder)
         if not self._manifest.exists():
             if self._part(0).exists():
                 raise InputError(f"cannot resume from {folder}: {MANIFEST} is missing")
             save_archive(self._manifest, KIND, VERSION, {}, {"inputs": prints})
         before = load_archive(self._manifest, KIND, VERSION).metadata["inputs"]
+        if before.get(CODE) != prints[CODE]:
+            raise InputError(
+                f"cannot resume from {folder}: another version of strictbounds began that run. "
+                "Finish it with that version, or delete the folder or choose another to start afresh"
+            )
         if changed := [name for name in prints | before if prints.get(name) != before.get(name)]:
             raise InputError(
                 f"cannot resume from {folder}: {', '.join(changed)} changed since that run began. "
@@ -76,7 +81,9 @@ class Checkpoint:
         chunks, self._waiting, self._bytes = self._waiting, [], 0
         if chunks:
             arrays = {f"{i}/{name}": chunk[name] for i, chunk in enumerate(chunks) for name in chunk}
-            save_archive(self._part(self._saved), KIND, VERSION, arrays, {"names": [*map(list, chunks)]})
+            names = {"names": [*map(list, chunks)]}
+            # A part is there already only if an earlier one was lost.
+            save_archive(self._part(self._saved), KIND, VERSION, arrays, names, overwrite=True)
             self._saved += len(chunks)
         self._saved_at = time.monotonic()
 
@@ -86,6 +93,36 @@ class Checkpoint:
 
     def _part(self, first: int) -> Path:
         return self.folder / f"chunks-from-{first:09d}.npz"
+
+
+@contextmanager
+def open_checkpoint(
+    folder: str | os.PathLike[str] | None, inputs: Callable[[], Mapping[str, Any]]
+) -> Iterator[Checkpoint | None]:
+    """A checkpoint that no other run can use meanwhile. Without a folder, `inputs` is not even called."""
+    if folder is None:
+        yield None
+        return
+    _make_folder(Path(folder))
+    with reserved(Path(folder) / MANIFEST):
+        yield Checkpoint(folder, inputs())
+
+
+@cache
+def source_digest() -> str:
+    """A digest of the package's source. A version number would miss the changes between two releases."""
+    package = Path(__file__).parents[1]
+    sources = {
+        path.relative_to(package).as_posix(): path.read_text("utf-8") for path in package.rglob("*.py")
+    }
+    return fingerprint(sorted(sources.items()))
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot use {folder} as a checkpoint folder: {error.strerror}") from None
 
 
 def discard_checkpoint(folder: Path) -> None:

@@ -9,6 +9,10 @@ class InputError(StrictBoundsError, ValueError):
     """An argument or a file cannot be used. The message names it and the cause."""
 
 
+class WriteError(StrictBoundsError, OSError):
+    """A file could not be written whole. Any earlier file of that name is untouched."""
+
+
 class ModelMisfitWarning(UserWarning):
     """No state in the constraint set explains the data, so no interval can be trusted."""
 

@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import partial, wraps
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 StopFlag = NDArray[np.bool_]  # (1,): an array, so that compiled code can read it
 
 LONG_WORK = 1e8  # arithmetic operations: far too few to delay Ctrl-C, yet enough to hide a thread's start
@@ -58,7 +60,10 @@ def run_until(flag: StopFlag, work: Callable[..., Result], *arguments: Any) -> R
 
 def interruptibly(operations: float, work: Callable[..., Result], *arguments: Any) -> Result:
     """``work(*arguments)``, which Ctrl-C ends at once. `operations` is a rough upper bound on its size."""
-    if operations < LONG_WORK or threading.current_thread() is not threading.main_thread():
+    if operations < LONG_WORK:
+        return work(*arguments)
+    if threading.current_thread() is not threading.main_thread():
+        raise_if_stopped()
         return work(*arguments)
     outcome: Future[Result] = Future()
 
@@ -73,3 +78,21 @@ def interruptibly(operations: float, work: Callable[..., Result], *arguments: An
         while not outcome.done():
             wait([outcome], WAKE_SECONDS)
     return outcome.result()
+
+
+def interruptible(operations: Callable[..., float]) -> Callable[[Function], Function]:
+    """Run a function `interruptibly`. `operations` gets its positional arguments."""
+
+    def decorate(work: Any) -> Any:
+        @wraps(work)
+        def run(*arguments: Any, **options: Any) -> Any:
+            return interruptibly(operations(*arguments), partial(work, *arguments, **options))
+
+        return run
+
+    return decorate
+
+
+def is_work_abandoned() -> bool:
+    """Whether interrupted work is still running unseen."""
+    return any(thread.name == THREAD_NAME for thread in threading.enumerate())

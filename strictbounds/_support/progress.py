@@ -13,6 +13,8 @@ QUIET_SECONDS = 1.0  # a run shorter than this shows no bar
 REFRESH_SECONDS = 0.25
 
 _asked: ContextVar[bool | None] = ContextVar("progress", default=None)
+_inner_counts: list[Callable[[], str]] = []  # of the loops that run inside a bar's steps, in any thread
+_is_inner: ContextVar[bool] = ContextVar("inside a step", default=False)
 
 
 @contextmanager
@@ -25,46 +27,80 @@ def showing_progress(progress: bool | None) -> Iterator[None]:
         _asked.reset(token)
 
 
-def progress_bar(progress: bool | None, label: str, unit: str, total: int, done: int = 0) -> Any:
-    """A tqdm bar. If `progress` is None, only a long run in a terminal or a notebook shows it."""
+@contextmanager
+def inside_a_step() -> Iterator[None]:
+    """Loops in this block get no bar. Their count is shown at the end of the outer loop's."""
+    token = _is_inner.set(True)
+    try:
+        yield
+    finally:
+        _is_inner.reset(token)
+
+
+@contextmanager
+def polled_bar(
+    count_done: Callable[[], int], label: str, unit: str, total: int | None, progress: bool | None = None
+) -> Iterator[None]:
+    """A bar that moves while the work cannot report, as in a kernel: a thread asks `count_done`.
+
+    If `progress` is None, only a long run in a terminal or a notebook shows it.
+    """
+    progress = _asked.get() if progress is None else progress
+    if _is_inner.get():
+        with _counted_in_outer_bar(lambda: f"{count_done():,}{f'/{total:,}' if total else ''} {unit}"):
+            yield
+    elif _is_shown(progress):
+        with _bar(bool(progress), label, unit, total, count_done()) as bar:
+            with _refreshing(bar, count_done):
+                yield
+            bar.set_postfix_str("", refresh=False)
+            bar.update((total or count_done()) - bar.n)
+    else:
+        yield
+
+
+def _bar(is_asked_for: bool, label: str, unit: str, total: int | None, done: int) -> Any:
     from tqdm import tqdm
 
-    progress = _asked.get() if progress is None else progress
     return tqdm(
         desc=label,
         total=total,
         initial=done,
         unit=f" {unit}",
-        unit_scale=total > 9999,
-        disable=not _is_shown(progress),
-        delay=0 if progress else QUIET_SECONDS,
-        leave=bool(progress),
+        unit_scale=(total or 0) > 9999,
+        delay=0 if is_asked_for else QUIET_SECONDS,
+        leave=is_asked_for,
+        miniters=0,  # the clock ticks even while one step takes long
+        smoothing=0,
     )
 
 
 @contextmanager
-def polled_bar(count_done: Callable[[], int], label: str, unit: str, total: int) -> Iterator[None]:
-    """A bar for work that cannot report, such as a kernel: a thread asks `count_done` now and then."""
-    if not _is_shown(_asked.get()):
+def _counted_in_outer_bar(describe: Callable[[], str]) -> Iterator[None]:
+    _inner_counts.append(describe)
+    try:
         yield
-        return
+    finally:
+        _inner_counts.remove(describe)
+
+
+@contextmanager
+def _refreshing(bar: Any, count_done: Callable[[], int]) -> Iterator[None]:
     finished = threading.Event()
     stop = stop_flag()
 
     def refresh() -> None:
         while not finished.wait(REFRESH_SECONDS) and not stop[0]:
+            bar.set_postfix_str("".join(f"now {describe()}" for describe in _inner_counts[:1]), refresh=False)
             bar.update(count_done() - bar.n)
 
-    with progress_bar(None, label, unit, total) as bar:
-        bar.miniters = 0  # the clock ticks even while one end takes long
-        refresher = threading.Thread(target=refresh, daemon=True)
-        refresher.start()
-        try:
-            yield
-        finally:
-            finished.set()
-            refresher.join()
-        bar.update(total - bar.n)
+    refresher = threading.Thread(target=refresh, daemon=True)
+    refresher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        refresher.join()
 
 
 def _is_shown(progress: bool | None) -> bool:

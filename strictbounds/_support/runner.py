@@ -1,17 +1,18 @@
 """Running numbered chunks of work: in parallel, in order, with progress and a checkpoint."""
 
-from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from functools import cache
 from numbers import Integral
-from pickle import PicklingError
 from typing import Any, Literal
 
-from .checkpoint import Checkpoint, Chunk
+from .checkpoint import Checkpoint, Chunk, open_checkpoint
 from .errors import InputError
-from .progress import progress_bar, showing_progress
+from .interrupts import StopFlag, run_until, stopping_on_exit
+from .progress import inside_a_step, polled_bar
+from .sharing import SharedSetting
 
-__all__ = ["Checkpoint", "Chunk", "one_blas_thread", "run_chunks"]
+__all__ = ["Checkpoint", "Chunk", "one_blas_thread", "open_checkpoint", "run_chunks"]
 
 CHUNKS_PER_WORKER = 32  # joblib never waits for a slow consumer, so it gets this many at a time
 
@@ -48,25 +49,21 @@ def run_chunks(
     """
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, or -1 for every core; got {n_jobs!r}")
-    done, total = 0, count if total is None else total
+    done = 0
+    total = count if total is None else total
     for chunk in checkpoint.finished() if checkpoint else ():
         done += 1
         yield chunk
     if done == count:
         return
-    bar = progress_bar(progress, label, unit, total, done * total // count)
+    bar = polled_bar(lambda: done * total // count, label, unit, total, progress)
     try:
         with bar, closing(_computed(work, range(done, count), n_jobs, prefer)) as chunks:
-            for number, chunk in enumerate(chunks, done + 1):
+            for chunk in chunks:
                 if checkpoint:
                     checkpoint.add(chunk)
-                bar.update(number * total // count - bar.n)
+                done += 1
                 yield chunk
-    except PicklingError as error:
-        raise InputError(
-            "a solver or function cannot be sent to worker processes, as it holds something like a lock or "
-            "an open file. Use n_jobs=1 or, if it is thread-safe, joblib.parallel_config(backend='threading')"
-        ) from error
     finally:
         if checkpoint:
             checkpoint.flush()
@@ -75,22 +72,27 @@ def run_chunks(
 def _computed(
     work: Callable[[int], Chunk], indices: range, n_jobs: int | None, prefer: str
 ) -> Generator[Chunk, None, None]:
-    from joblib import Parallel, delayed, effective_n_jobs
+    from joblib import delayed, effective_n_jobs
+
+    from .workers import worker_pool
 
     window = CHUNKS_PER_WORKER * effective_n_jobs(n_jobs)
-    with one_blas_thread(), Parallel(n_jobs, prefer=prefer, return_as="generator", batch_size=1) as parallel:
+    with one_blas_thread(), worker_pool(n_jobs, prefer) as pool, stopping_on_exit() as stop:
         for start in range(0, len(indices), window):
-            yield from parallel(delayed(_run_one)(work, index) for index in indices[start : start + window])
+            yield from pool(delayed(_run_one)(work, index, stop) for index in indices[start : start + window])
 
 
-def _run_one(work: Callable[[int], Chunk], index: int) -> Chunk:
-    with one_blas_thread(), showing_progress(False):  # a worker process does not inherit the limit
-        return work(index)
+def _run_one(work: Callable[[int], Chunk], index: int, stop: StopFlag) -> Chunk:
+    """joblib can kill a process but not a thread, which `stop` ends."""
+    with one_blas_thread(), inside_a_step():  # a worker process does not inherit the limit
+        return run_until(stop, work, index)
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """Limit BLAS to one thread within a ``with`` block: its rounding depends on the number of threads."""
-    return _blas().limit(limits=1)
+    with _PROCESS_LIMIT, _blas().limit(limits=1):  # some builds keep a limit for each thread
+        yield
 
 
 @cache
@@ -99,3 +101,6 @@ def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
+
+
+_PROCESS_LIMIT = SharedSetting(lambda: _blas().limit(limits=1))

@@ -5,13 +5,15 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO
 
 import numpy as np
 
 from .._support.errors import InputError
+from .._support.progress import polled_bar
 from .._support.storage import atomic_path
 from ._csv import unguarded, write_rows
 from ._records import Record
@@ -20,6 +22,7 @@ from ._source import readable
 FORMAT_VERSION = 1
 SUFFIXES = (".csv", ".json", ".nc")
 ROWS_AT_ONCE = 2048
+MANY_ROWS = 20_000  # fewer are written too quickly for a progress bar
 _TYPES: dict[str, Any] = dict(Record.__annotations__)
 _NETCDF_TYPES: dict[type, Any] = {str: str, int: "i8", float: "f8", bool: "i1"}
 
@@ -32,15 +35,17 @@ def require_format(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def write_records(path: Path, records: Iterable[Record], overwrite: bool) -> None:
-    """Write atomically, in the format that the suffix names."""
+def write_records(path: Path, records: Iterable[Record], rows: int, overwrite: bool) -> None:
+    """Write in the format that the suffix names. The file gets its name only if it holds `rows` rows."""
     suffix = require_format(path)
-    with atomic_path(path, overwrite) as scratch:
+    with atomic_path(path, overwrite) as scratch, _with_progress(records, rows) as counted:
         if suffix == ".nc":
-            _write_netcdf(scratch, iter(records))
+            _write_netcdf(scratch, counted)
         else:
             with scratch.open("w", encoding="utf-8", newline="") as stream:
-                (write_csv if suffix == ".csv" else write_json)(stream, records)
+                (write_csv if suffix == ".csv" else write_json)(stream, counted)
+        if (written := _count_rows(scratch, suffix)) != rows:
+            raise OSError(f"it would hold {written:,} rows in place of {rows:,}")
 
 
 def write_csv(stream: TextIO, records: Iterable[Record]) -> None:
@@ -80,6 +85,31 @@ def to_frame(records: Iterator[Record]) -> Any:
     return pd.DataFrame(list(records), columns=Record._fields)
 
 
+@contextmanager
+def _with_progress(records: Iterable[Record], rows: int) -> Iterator[Iterator[Record]]:
+    taken = 0
+
+    def counted() -> Iterator[Record]:
+        nonlocal taken
+        for record in records:
+            taken += 1
+            yield record
+
+    with polled_bar(lambda: taken, "writing", "rows", rows, None if rows >= MANY_ROWS else False):
+        yield counted()
+
+
+def _count_rows(path: Path, suffix: str) -> int:
+    """The rows that are really on disk."""
+    if suffix == ".nc":
+        with _netcdf_file(path, "r") as file:
+            return len(file.dimensions["row"])
+    with path.open(encoding="utf-8", newline="") as stream:
+        if suffix == ".csv":
+            return sum(1 for _ in csv.reader(stream)) - 1  # less the header
+        return sum(1 for _ in stream) - 2  # less the lines that open and close the list
+
+
 def _versions() -> dict[str, Any]:
     from importlib.metadata import version
 
@@ -98,10 +128,19 @@ def _typed(value: Any, kind: Any) -> Any:
     return math.nan if kind is float and value in (None, "") else kind(value)
 
 
-def _write_netcdf(path: Path, records: Iterator[Record]) -> None:
+@contextmanager
+def _netcdf_file(path: Path, mode: Literal["r", "w"]) -> Iterator[Any]:
     from ._netcdf import LIBRARY_LOCK, netCDF4
 
-    with LIBRARY_LOCK, netCDF4.Dataset(path, "w") as file:
+    try:
+        with LIBRARY_LOCK, netCDF4.Dataset(path.resolve(), mode) as file:
+            yield file
+    except RuntimeError as error:  # how the library reports a fault of the disk
+        raise OSError(str(error)) from error
+
+
+def _write_netcdf(path: Path, records: Iterator[Record]) -> None:
+    with _netcdf_file(path, "w") as file:
         file.setncatts({"title": "Confidence intervals from strictbounds", **_versions()})
         file.createDimension("row", None)
         batch, start = list(islice(records, ROWS_AT_ONCE)), 0
@@ -128,9 +167,7 @@ def _json_rows(path: Path) -> Iterator[Mapping[str, Any]]:
 
 
 def _netcdf_rows(path: Path) -> Iterator[Mapping[str, Any]]:
-    from ._netcdf import LIBRARY_LOCK, netCDF4
-
-    with LIBRARY_LOCK, netCDF4.Dataset(path.resolve()) as file:
+    with _netcdf_file(path, "r") as file:
         file.set_auto_mask(False)
         columns, version = [file[name][:].tolist() for name in _TYPES], file.format_version
     return (dict(zip(_TYPES, row, strict=True), format_version=version) for row in zip(*columns, strict=True))

@@ -14,7 +14,7 @@ from .._model.forward import ForwardModel
 from .._model.noise import Noise
 from .._support.errors import InputError, describe_error
 from .._support.limits import check_size
-from .._support.runner import Checkpoint, Chunk, one_blas_thread, run_chunks
+from .._support.runner import Chunk, one_blas_thread, open_checkpoint, run_chunks
 from .._support.sampling import seed_from
 from .._support.table import Table, Tabular
 from ._discrepancy import Discrepancy
@@ -132,24 +132,26 @@ class ObservingSystem:
         check_size("the kept spectra", (len(states) * keep_spectra, channels))
         noise = noise_function(self.noise_std, self.noise_cov, channels)
         work = partial(self._chunk, noise, channels, seed, keep_spectra)
-        kept = None
-        if checkpoint is not None:
+
+        def inputs() -> dict[str, Any]:
             with one_blas_thread():  # the answer for a few states stands for the callables' code
                 probe = work(states[:3], 0)
-            inputs = {"the truths": states, "rng": seed, "h": self.h, "the discrepancy": self.discrepancy}
-            kept = Checkpoint(checkpoint, inputs | {"the forward model, noise or retrieval": probe})
-        chunks = run_chunks(
-            partial(work, states),
-            -(-len(states) // CHUNK_ROWS),
-            n_jobs=n_jobs,
-            prefer="processes",
-            checkpoint=kept,
-            progress=progress,
-            label=label,
-            unit="retrievals",
-            total=len(states),
-        )
-        parts = list(chunks)
+            given = {"the truths": states, "rng": seed, "h": self.h, "the discrepancy": self.discrepancy}
+            return given | {"the forward model, noise or retrieval": probe}
+
+        with open_checkpoint(checkpoint, inputs) as kept:
+            chunks = run_chunks(
+                partial(work, states),
+                -(-len(states) // CHUNK_ROWS),
+                n_jobs=n_jobs,
+                prefer="processes",
+                checkpoint=kept,
+                progress=progress,
+                label=label,
+                unit="retrievals",
+                total=len(states),
+            )
+            parts = list(chunks)
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return Simulation(states, theta=states @ self.h.T, estimate=found["states"] @ self.h.T, **found)
 

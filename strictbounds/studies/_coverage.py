@@ -13,7 +13,7 @@ from .._model.arrays import Array, as_count, frozen
 from .._model.linear_model import LinearModel
 from .._support.errors import InputError
 from .._support.limits import check_size
-from .._support.runner import Checkpoint
+from .._support.runner import open_checkpoint
 from .._support.sampling import seed_from
 from ._draws import DrawPlan, Sampler, as_process
 from ._ends import RAISED
@@ -91,8 +91,8 @@ def coverage_study(
     plan = DrawPlan(model, states, process, seed_from(rng))
     size = None if chunk_size is None else as_count(chunk_size, "chunk_size")
     experiment = Experiment(plan, entrants, draws, bool(keep_intervals), size)
-    kept = None if checkpoint is None else Checkpoint(checkpoint, experiment.inputs())
-    study = experiment.run(n_jobs, kept, progress)
+    with open_checkpoint(checkpoint, experiment.inputs) as kept:
+        study = experiment.run(n_jobs, kept, progress)
 
     notes = [f"{breach}. No guarantee applies there."] if breach else []
     if study.outside:

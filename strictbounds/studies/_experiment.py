@@ -1,6 +1,7 @@
 """A study cut into chunks that depend on neither the solvers nor the number of workers."""
 
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -81,21 +82,24 @@ class Experiment:
             unit="draws",
             total=rows * self.draws,
         )
-        for index, chunk in enumerate(chunks):
-            place, _, span = self._place(index)
-            these, those = slice(place.start, place.stop), slice(span.start, span.stop)
-            outside += int(chunk.get("outside", 0))
-            if sampled and not self.keep_intervals:
-                theta += chunk["theta"] * len(span) / self.draws
-            else:
-                theta[these, those if sampled else slice(None)] = chunk["theta"]
-            for i in range(len(names)):
-                totals[i, :, these] = Tally(*totals[i, :, these]).plus(Tally(*chunk[f"{i}/tally"]))
-                if f"{i}/reasons" in chunk:
-                    found = zip(chunk[f"{i}/reasons"].tolist(), chunk[f"{i}/counts"].tolist(), strict=True)
-                    _capped(reasons[i], Counter(dict(found)))
-                if self.keep_intervals:
-                    kept[i, :, these, those] = chunk[f"{i}/kept"]
+        with closing(chunks):
+            for index, chunk in enumerate(chunks):
+                place, _, span = self._place(index)
+                these, those = slice(place.start, place.stop), slice(span.start, span.stop)
+                outside += int(chunk.get("outside", 0))
+                if sampled and not self.keep_intervals:
+                    theta += chunk["theta"] * len(span) / self.draws
+                else:
+                    theta[these, those if sampled else slice(None)] = chunk["theta"]
+                for i in range(len(names)):
+                    totals[i, :, these] = Tally(*totals[i, :, these]).plus(Tally(*chunk[f"{i}/tally"]))
+                    if f"{i}/reasons" in chunk:
+                        found = zip(
+                            chunk[f"{i}/reasons"].tolist(), chunk[f"{i}/counts"].tolist(), strict=True
+                        )
+                        _capped(reasons[i], Counter(dict(found)))
+                    if self.keep_intervals:
+                        kept[i, :, these, those] = chunk[f"{i}/kept"]
         records = {
             one.name: SolverRecord(
                 one.guarantee, one.alpha, Tally(*total), dict(why), ends if ends.size else None

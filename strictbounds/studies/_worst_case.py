@@ -8,7 +8,7 @@ import numpy as np
 from .._model.arrays import Array, as_count
 from .._model.linear_model import LinearModel
 from .._support.errors import InputError
-from .._support.progress import progress_bar
+from .._support.progress import polled_bar
 from .._support.sampling import seed_from
 from .._support.table import Table, Tabular, format_number
 from ._coverage import coverage_study
@@ -122,12 +122,12 @@ def worst_case_search(
     process = as_process(data_from, model)
     generator = np.random.default_rng(seed_from(rng))
     search = WorstCaseSearch(model, entrant, Region(model, region), process, generator, n_jobs, *sizes)
-    with progress_bar(progress, "worst case", "rounds", rounds + 1) as bar:
+    finished = 0
+    with polled_bar(lambda: finished, "worst case", "rounds", rounds + 1, progress):
         state, functional = search.start()
         for _ in range(rounds):
-            bar.update()
+            finished += 1
             state, functional = search.improve(state)
-        bar.update()
     options = {"data_from": data_from, "alpha": alpha, "progress": progress, "allow_outside": True}
     return WorstCase(
         state=state,

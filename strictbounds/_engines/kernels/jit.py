@@ -2,13 +2,20 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar
+
+from ..._support.interrupts import interruptibly
 
 try:
     import numba
     from numba.core import event
+    from numba.core.caching import FunctionCache
 except ImportError:
     COMPILED = False
 else:
@@ -49,13 +56,31 @@ def entry_point(function: Function) -> Function:
         return function
     # The cache watches one file only, so its name must change when a callee in another file does.
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return _njit(function, nogil=True, cache=True, **_OPTIONS)
-    except RuntimeError:  # no folder is writable
-        return _njit(function, nogil=True, **_OPTIONS)
+    dispatcher = _njit(function, nogil=True, **_OPTIONS)
+    if dispatcher is function:  # NUMBA_DISABLE_JIT is set
+        return function
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = _ForgivingCache(function)
+    dispatcher.compile = partial(interruptibly, math.inf, dispatcher.compile)  # LLVM ignores Ctrl-C
+    return dispatcher
 
 
 if COMPILED:
+
+    class _ForgivingCache(FunctionCache):
+        """A damaged cache or a full disk costs a compilation, and nothing else."""
+
+        def load_overload(self, sig: Any, target_context: Any) -> Any:
+            try:
+                return super().load_overload(sig, target_context)
+            except Exception:  # unpickling a damaged file can raise anything
+                with suppress(OSError):
+                    self.flush()
+                return None
+
+        def save_overload(self, sig: Any, data: Any) -> None:
+            with suppress(OSError, EOFError, UnpicklingError):
+                super().save_overload(sig, data)
 
     class _Announcer(event.Listener):
         """Says once that compiling has begun. Loading from the cache raises no such event."""
