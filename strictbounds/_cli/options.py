@@ -37,6 +37,12 @@ def add_problem_arguments(parser: argparse.ArgumentParser, optional: bool = Fals
         default=[],
         help="what an array's axes are, where its shape leaves that open, as in h=sounding,state",
     )
+    group.add_argument(
+        "--drop-channels",
+        metavar="CHANNELS",
+        action="append",
+        help="channels to leave out, by label or position from 0, as in 3,7,100-120",
+    )
     for side in ("lower", "upper"):
         group.add_argument(
             f"--{side}",
@@ -72,6 +78,7 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "variables": _pairs(arguments.map, "--map takes OURS=THEIRS, as in K=jacobian"),
         "axes": _pairs(arguments.axes, "--axes takes OURS=AXES, as in h=sounding,state"),
         "transpose": arguments.transpose,
+        "drop_channels": arguments.drop_channels,
         "lower": _bounds(arguments.lower, "--lower", "-inf"),
         "upper": _bounds(arguments.upper, "--upper", "inf"),
         "decimal": arguments.decimal,

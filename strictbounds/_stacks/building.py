@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.arrays import Array, aligned, as_floats, as_vector
+from .._model.arrays import Array, Mask, aligned, as_floats, as_vector
 from .._model.constraints import Constraints
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
@@ -18,7 +18,7 @@ from ..files import _jpl
 from ..files._settings import NOISE_ROLES, TEXT_ROLES, Settings
 from ..files._source import is_vector, texts
 from .label_order import require_one_order_of_entries
-from .trimming import AXES, state_labels, without_bad_channels, without_padding
+from .trimming import AXES, state_labels, with_flags, without_bad_channels, without_padding
 
 NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth"}  # a change in these needs no new model
 
@@ -33,6 +33,7 @@ class Builder:
     names_vary: bool  # each sounding has its own state names
     labelled: bool  # some array is a table with labels
     units: str
+    dropped: Mask | None  # the channels that the user leaves out
     _last_stored: dict[str, Any] = field(default_factory=dict)
     _last_model: LinearModel | None = None
 
@@ -59,6 +60,8 @@ class Builder:
         _require_upright_jacobian(arrays)
         if self.labelled:
             require_one_order_of_entries(arrays)
+        if self.dropped is not None:
+            arrays = with_flags(arrays, self.dropped)
         if self.jpl:
             arrays = _jpl.screened(arrays)
         if self.own_jacobians or "num_channels" in arrays or "num_states" in arrays:

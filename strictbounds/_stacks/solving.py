@@ -124,7 +124,7 @@ def _solve_stack(
 
     source = Path(soundings.source).resolve() if is_path(soundings.source) else soundings.source
     job = StackJob(source, soundings.settings, chunk_size(soundings), *rehearse(soundings, methods))
-    inputs, checkpoint = _inputs(job, target) if target else {}, None
+    inputs, checkpoint = _inputs(job, soundings, target) if target else {}, None
     if target:
         folder = target.with_name(f"{target.name}.partial")
         resuming, checkpoint = folder.exists(), Checkpoint(folder, inputs)
@@ -150,7 +150,9 @@ def _solve_stack(
         return (row for chunk in (checkpoint.finished() if checkpoint else kept) for row in unpack(chunk)[0])
 
     if target and checkpoint:
-        Checkpoint(checkpoint.folder, _inputs(job, target))  # refuses if the file changed under the run
+        Checkpoint(
+            checkpoint.folder, _inputs(job, soundings, target)
+        )  # refuses if the file changed under the run
         write_records(target, records(), summary.statuses.total(), overwrite)
         checkpoint.discard()
     draws = job.blanks[-1].draw + 1
@@ -164,12 +166,13 @@ def _solve_stack(
     )
 
 
-def _inputs(job: StackJob, target: Path) -> dict[str, Any]:
+def _inputs(job: StackJob, soundings: Soundings, target: Path) -> dict[str, Any]:
     """Everything that the rows depend on, by the names that a refusal to resume will use."""
     import joblib
 
     return {
         "the input": _identity(job.source, target) if is_path(job.source) else joblib.hash(dict(job.source)),
+        "the files that the input links to": [_identity(path, target) for path in soundings.linked_files],
         "the reading options or bounds": joblib.hash(job.settings),
         "the methods": job.methods.names,
         "alpha": job.methods.alpha,

@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from .axes import CHANNEL, SOUNDING
 from .building import NOT_MODEL, Builder
 from .field import Field
 from .layout import Layout
+from .trimming import channels_to_drop
 
 
 class Soundings:
@@ -42,13 +44,15 @@ class Soundings:
             layout = Layout(variables, settings, self._file, jpl)
             self._count = layout.count
             self._fields = layout.fields | _with_soundings_first(record, layout.count)
+            dropped = channels_to_drop(settings.drop_channels, self._fields["K"])
         except BaseException:
             self.close()
             raise
         names_vary = self._count > 1 and "names" in variables and self._fields["names"].axis is not None
         units = "" if jpl else variables["h"].units
         labelled = any(any(variable.labels) for variable in variables.values())
-        self.build = Builder(settings, jpl, self._fields["K"].axis is not None, names_vary, labelled, units)
+        own_jacobians = self._fields["K"].axis is not None
+        self.build = Builder(settings, jpl, own_jacobians, names_vary, labelled, units, dropped)
         self._own_models = any(
             self._fields[role].axis is not None for role in self._fields.keys() - NOT_MODEL
         )
@@ -70,6 +74,11 @@ class Soundings:
 
     def __repr__(self) -> str:
         return f"Soundings({self.label!r}, {self._count:,} sounding(s))"
+
+    @property
+    def linked_files(self) -> list[Path]:
+        """The other files that its arrays are read from."""
+        return sorted(self._file.linked_files)
 
     def close(self) -> None:
         """Release the file."""
@@ -206,6 +215,7 @@ def load(
     variables: Mapping[str, str] | None = None,
     transpose: str | Sequence[str] = (),
     axes: Mapping[str, str | Sequence[str]] | None = None,
+    drop_channels: Any = None,
     lower: Any = None,
     upper: Any = None,
     decimal: str | None = None,
@@ -226,20 +236,24 @@ def load(
         Which of our arrays the file stores with their axes reversed.
     axes : mapping, optional
         What the axes of an array are, where its shape leaves that open, as in ``{"h": "sounding,state"}``.
+    drop_channels : labels, positions, ranges such as "100-120", or a mask, optional
+        Channels to leave out, besides those that the file flags in ``bad_channels``.
     lower, upper : float, (p,) array or mapping, optional
         Bounds that override the file's. A mapping's keys are state names, patterns or positions, and the
         other elements keep their bounds. An infinite value lifts a bound.
     decimal : "." or ",", optional
         The decimal mark of CSV files that do not show it themselves.
     config : path, optional
-        A TOML file that sets the six options above. Arguments override it.
+        A TOML file that sets the options above. Arguments override it.
 
     Returns
     -------
     Problem
     """
     options = {"variables": variables, "transpose": transpose, "axes": axes, "lower": lower, "upper": upper}
-    with open_soundings(source, config=config, decimal=decimal, **options) as soundings:
+    with open_soundings(
+        source, config=config, drop_channels=drop_channels, decimal=decimal, **options
+    ) as soundings:
         if sounding is None and len(soundings) > 1:
             raise InputError(
                 f"{soundings.label} is a stack of {len(soundings):,} soundings; choose one by identifier or "

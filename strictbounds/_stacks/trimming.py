@@ -1,14 +1,17 @@
 """Cutting one sounding's arrays down to the channels and states that it really has."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._model.arrays import Indices, Labels, aligned, labels_of, require_finite
+from .._model.arrays import Array, Indices, Labels, Mask, aligned, labels_of, require_finite
+from .._model.channels import channel_mask
 from .._support.errors import InputError
 from ..files._jpl import RECORD_AXES
 from ..files._settings import ROLES
+from .field import Field
 
 AXES = ROLES | RECORD_AXES
 
@@ -25,19 +28,31 @@ def without_padding(arrays: dict[str, Any]) -> dict[str, Any]:
     return arrays
 
 
+def channels_to_drop(given: Any, K: Field) -> Mask | None:
+    """Which of the stored channels the user's `drop_channels` means."""
+    if given is None:
+        return None
+    n = K.shape[0]
+    stored_labels = K.variable.labels[int(K.transposed)] if K.variable.labels else None
+    if isinstance(given, slice) or np.asarray(given).dtype == bool:
+        return channel_mask(given, n, stored_labels)
+    entries = np.ravel(np.array(given, dtype=object))
+    keys = [key for entry in entries for key in _channel_keys(str(entry), stored_labels or (), n)]
+    return channel_mask(keys, n, [_number_or_text(label) for label in stored_labels or ()])
+
+
+def with_flags(arrays: dict[str, Any], dropped: Mask) -> dict[str, Any]:
+    """The arrays with the `dropped` channels flagged, beside any that the file flags."""
+    own = _flags(arrays) if "bad_channels" in arrays else 0.0
+    return arrays | {"bad_channels": np.where(dropped, 1.0, own)}
+
+
 def without_bad_channels(arrays: dict[str, Any]) -> dict[str, Any]:
     """Drop each channel whose flag is not zero. No model is built first, since its values may be missing."""
-    n = len(arrays["K"])
-    flags = np.atleast_1d(aligned(arrays["bad_channels"], "bad_channels", channel_labels(arrays)))
-    if flags.shape != (n,):
-        raise InputError(
-            f"bad_channels has shape {flags.shape}, but needs a flag for each of the {n} channels: "
-            "0 to keep it and 1 to drop it"
-        )
-    good = np.flatnonzero(require_finite(flags, "bad_channels") == 0)
+    good = np.flatnonzero(require_finite(_flags(arrays), "bad_channels") == 0)
     if not len(good):
-        raise InputError("bad_channels flags every channel")
-    return _keeping(arrays, "n", n, good)
+        raise InputError("every channel is flagged or dropped; keep at least one")
+    return _keeping(arrays, "n", len(arrays["K"]), good)
 
 
 def channel_labels(arrays: Mapping[str, Any]) -> Labels:
@@ -49,6 +64,34 @@ def channel_labels(arrays: Mapping[str, Any]) -> Labels:
 def state_labels(arrays: Mapping[str, Any]) -> Labels:
     """The names of the state elements, from wherever the file has them."""
     return arrays.get("names") or labels_of(arrays["K"], -1) or labels_of(arrays["h"], -1)
+
+
+def _channel_keys(text: str, labels: Sequence[str], n: int) -> Iterator[int | str]:
+    """The labels and positions in a text such as "3,7,100-120". A range includes its end."""
+    for word in [text] if text in labels else map(str.strip, text.split(",")):
+        ends = re.fullmatch(r"(\d+)-(\d+)", word)
+        if word in labels or not ends:
+            yield _number_or_text(word)
+            continue
+        first, last = map(int, ends.groups())
+        if not 0 <= last - first < n:
+            raise InputError(f"{word} is not a rising range among {n:,} channels")
+        yield from range(first, last + 1)
+
+
+def _number_or_text(word: str) -> int | str:
+    return int(word) if word.removeprefix("-").isdecimal() else word
+
+
+def _flags(arrays: dict[str, Any]) -> Array:
+    n = len(arrays["K"])
+    flags = np.atleast_1d(aligned(arrays["bad_channels"], "bad_channels", channel_labels(arrays)))
+    if flags.shape != (n,):
+        raise InputError(
+            f"bad_channels has shape {flags.shape}, but needs a flag for each of the {n} channels: "
+            "0 to keep it and 1 to drop it"
+        )
+    return flags
 
 
 def _leading(arrays: dict[str, Any], role: str, size: int) -> slice | None:

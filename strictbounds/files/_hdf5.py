@@ -42,8 +42,10 @@ class Hdf5Source(Source):
         dataset = self.node(name)
         if not isinstance(dataset, h5py.Dataset) or dataset.shape is None or dataset.external:
             raise InputError(f"{name} has no array of data in this file")
+        if dataset.file != self.file:
+            self.linked_files |= {Path(dataset.file.filename)}
         if dataset.is_virtual:
-            _require_sources(name, dataset)
+            self.linked_files |= _checked_sources(name, dataset)
         encoding = _encoding(name, dataset)
         is_blank = _is_blank(dataset)
 
@@ -99,9 +101,10 @@ def _is_blank(dataset: h5py.Dataset) -> bool:
     return not has_fill and dataset.id.get_offset() is None and not dataset.id.get_storage_size()
 
 
-def _require_sources(name: str, virtual: h5py.Dataset) -> None:
-    """HDF5 reads an absent source as the fill value, and ignores the attributes of one that is there."""
+def _checked_sources(name: str, virtual: h5py.Dataset) -> set[Path]:
+    """The files behind it. HDF5 reads an absent source as the fill value, and ignores their attributes."""
     own = _encoding(name, virtual)
+    paths = set()
     mapped = 0
     for part in virtual.virtual_sources():
         where = f"{name} is a virtual dataset, and its source {part.dset_name} in {part.file_name}"
@@ -113,16 +116,18 @@ def _require_sources(name: str, virtual: h5py.Dataset) -> None:
             if not isinstance(source, h5py.Dataset) or _is_blank(source):
                 raise InputError(f"{where} is absent or was never written; restore it")
             if source.is_virtual:
-                _require_sources(name, source)
+                paths |= _checked_sources(name, source)
             if not _decodes_alike(own, _encoding(name, source)):
                 raise InputError(
                     f"{where} has fill values, limits or packing of its own; give {name} the same attributes"
                 )
+        paths.add(path)
         mapped += part.vspace.get_select_npoints()
     if mapped < virtual.size and virtual.fillvalue == 0 and 0 not in own.fills:
         raise InputError(
             f"{name} is a virtual dataset with gaps, which would read as zeros; give it a fill value of NaN"
         )
+    return paths
 
 
 def _source_file(holder: Path, stated: str) -> Path | None:

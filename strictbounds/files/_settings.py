@@ -28,6 +28,7 @@ AXIS_LETTERS |= {"row": "m"}
 NO_BOUND = {"lower": -np.inf, "upper": np.inf}
 _TOML_TYPES: dict[str, Any] = {"variables": dict, "transpose": list, "axes": dict, "decimal": str}
 _TOML_TYPES |= dict.fromkeys(NO_BOUND, dict | list | int | float)
+_TOML_TYPES |= {"drop_channels": list | str | int}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Settings:
     bounds: tuple[tuple[str, Any, Any], ...] = ()  # (side, which states, value), applied in order
     decimal: str | None = None
     axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    drop_channels: Any = None
 
     @classmethod
     def of(
@@ -50,6 +52,7 @@ class Settings:
         upper: Any = None,
         decimal: str | None = None,
         axes: Mapping[str, str | Sequence[str]] | None = None,
+        drop_channels: Any = None,
     ) -> "Settings":
         """Arguments override the file `config`."""
         stored = {} if config is None else _read_toml(Path(config))
@@ -68,7 +71,8 @@ class Settings:
         if both := stated.keys() & turned:
             raise InputError(f"give the axes of {both.pop()} or transpose it, not both")
         words = {role: _axis_words(role, value) for role, value in stated.items()}
-        return cls(mapped, turned, bounds, decimal or stored.get("decimal"), words)
+        dropped = stored.get("drop_channels") if drop_channels is None else drop_channels
+        return cls(mapped, turned, bounds, decimal or stored.get("decimal"), words, dropped)
 
     def bound(self, side: str, stored: Any, states: States, skip_unknown: bool) -> Any:
         """The file's `stored` bound, with the user's entries put over it."""

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,7 @@ class Source(ABC):
     ignores_case = False
     has_rows = False  # whether several y or h are rows by the format's own definition
     pages_last = False  # whether a stack of matrices may be (n, p, soundings), as in MATLAB
+    linked_files: frozenset[Path] = frozenset()  # other files that hold variables asked for so far
 
     @abstractmethod
     def names(self) -> Iterable[str]:

@@ -3,10 +3,11 @@
 import h5py
 import numpy as np
 import pytest
-from files_support import ends, write_hdf5
+from files_support import ends, stack, write_hdf5
 from numpy.testing import assert_allclose, assert_array_equal
 
 import strictbounds as sb
+from strictbounds._support.runner import Checkpoint
 
 B = {"K": [[1, 0.5], [0.5, 1]], "h": [1.0, 1.0], "noise_std": 1.0, "lower": 0.0}
 Y = np.array([20.0, 25.0])
@@ -96,3 +97,16 @@ def test_a_dataset_that_was_never_written_is_refused(tmp_path, chunks):
         file.create_dataset("y", (2,), "f8", chunks=chunks)
     with pytest.raises(sb.InputError, match="never written"):
         sb.load(path)
+
+
+def test_a_run_does_not_resume_after_a_linked_file_changed(tmp_path, monkeypatch):
+    arrays = stack(4)
+    y = arrays.pop("y")
+    write_hdf5(tmp_path / "spectra", {"y": y})
+    with h5py.File(path := write_hdf5(tmp_path / "day", arrays), "a") as file:
+        file["y"] = h5py.ExternalLink("spectra.h5", "y")
+    monkeypatch.setattr(Checkpoint, "discard", lambda self: None)
+    sb.files.solve(path, "oe", output=tmp_path / "day.csv")
+    write_hdf5(tmp_path / "spectra", {"y": y + 0.1})
+    with pytest.raises(sb.InputError, match="links to changed"):
+        sb.files.solve(path, "oe", output=tmp_path / "day.csv", overwrite=True)
