@@ -1,13 +1,18 @@
 """Imports point one way, and slow libraries load only when they are needed."""
 
 import ast
+import importlib
 import subprocess
 import sys
+from collections import Counter
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 import strictbounds as sb
+from strictbounds._model.state_set import StateSet
 
 PACKAGE = Path(sb.__file__).parent
 LEVEL = {
@@ -27,12 +32,20 @@ LEVEL = {
 # They offer names of the layer above, such as files.solve, and no module imports them.
 ONLY_NAMES = {PACKAGE / "files" / "_solving.py", PACKAGE / "files" / "_loading.py"}
 MAY_SEE_ENGINES = {"_engines", "_solvers", "studies"}
+MAY_SEE_PRIVATE_MODULES = {"_stacks", "_cli"}  # for plumbing that users have no need of
+MAY_SEE_POLYHEDRA = {"_model", "_engines"}
+MODULES = {path.relative_to(PACKAGE.parent).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}
+
+
+@cache
+def nodes(path):
+    return list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
 
 
 def imports(path):
     """The dotted names that a file imports, as tuples, with relative ones resolved."""
     here = path.relative_to(PACKAGE.parent).parts
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in nodes(path):
         if isinstance(node, ast.Import):
             yield from (tuple(alias.name.split(".")) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -52,6 +65,43 @@ def test_imports_point_down(layer):
                 assert name[1] != "_engines" or layer in MAY_SEE_ENGINES, (path, name)
             assert not {"numba", "kernels"} & set(name) or layer == "_engines", (path, name)
             assert "cvxpy" not in name or layer in {"_engines", "_model"}, (path, name)
+
+
+def test_no_imports_form_a_circle():
+    graph = {
+        module: {part for name in imports(path) for part in (name, name[:-1]) if part in MODULES}
+        for module, path in MODULES.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+@pytest.mark.parametrize("package", [layer for layer in LEVEL if not layer.startswith("_")])
+def test_other_packages_use_public_names(package):
+    public = importlib.import_module(f"strictbounds.{package}").__all__
+    for module, path in MODULES.items():
+        for name in imports(path):
+            if name[:2] == ("strictbounds", package) != module[:2] and name[-1] != package:
+                private = name[2].startswith("_")
+                assert not private or module[1] in MAY_SEE_PRIVATE_MODULES, (path, name)
+                assert not private or name[-1] not in public, (path, name)
+
+
+def test_only_the_model_and_the_engines_see_a_polyhedron():
+    for module, path in MODULES.items():
+        if module[1] in MAY_SEE_POLYHEDRA:
+            continue
+        assert not any("polyhedron" in name for name in imports(path)), path
+        for node in nodes(path):
+            if isinstance(node, ast.Attribute) and ast.unparse(node.value).split(".")[-1] in (
+                "constraints",
+                "C",
+            ):
+                assert hasattr(StateSet, node.attr), (path, ast.unparse(node))
+
+
+def test_no_class_name_is_used_twice():
+    names = [node.name for path in MODULES.values() for node in nodes(path) if isinstance(node, ast.ClassDef)]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
 
 
 def test_every_layer_is_listed():

@@ -11,7 +11,6 @@ from .._support.errors import InputError
 from .._support.storage import require_writable, reserved
 from ..files._csv import write_rows, write_table
 from ..studies import coverage_study, plausible_truths
-from ..studies._coverage import describe_breach
 from ..studies._truths import NEEDS
 from .main import ExitCode
 from .options import add_method_arguments, add_problem_arguments, data_stdout, load_problem
@@ -78,7 +77,8 @@ def _run(arguments: argparse.Namespace) -> ExitCode:
         require_figure_path(arguments.figure, overwrite)
     problem = load_problem(arguments)
     truths, origin = plausible_truths(problem, arguments.states, arguments.seed, arguments.truths)
-    if (breach := describe_breach(problem.model, truths, "truth")) and not arguments.allow_outside:
+    breach = problem.model.constraints.report_outside(truths, problem.model.states, "truth")
+    if breach and not arguments.allow_outside:
         raise InputError(f"{breach}. No guarantee applies there; add --allow-outside to study it anyway")
     names = arguments.method or default_methods(problem)
     checkpoint = output and output.with_name(f"{output.name}.checkpoint")

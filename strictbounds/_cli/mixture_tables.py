@@ -14,10 +14,9 @@ from ..files._csv import CsvTable, read_table, unguarded
 from ..files._csv_layout import loose
 from ..files._numbers import parse_number
 from ..files._source import require_whole_ids
+from ..mixture import MixtureRegression, StratifiedRegression
 from ..mixture._distributions import Distributions
-from ..mixture._regression import MixtureRegression
 from ..mixture._samples import as_labels
-from ..mixture._strata import StratifiedRegression
 
 FILL_VALUES = (-999_999.0, -99_999.0, -9_999.0)  # the first is OCO-2's
 

@@ -94,6 +94,17 @@ class StateSet(ABC):
         """How many linear constraints are not plain bounds."""
         return 0
 
+    def report_outside(self, x: Array, states: States, noun: str) -> str:
+        """A sentence on the first row of `x` that lies outside C, or nothing if none does."""
+        outside = np.flatnonzero(~self.contains(x))
+        if not len(outside):
+            return ""
+        text = self.breach(x[outside[0]], states)
+        if len(x) == 1:
+            return f"the {noun} is outside the constraints: it breaks {text}"
+        share = f"{len(outside):,} of {len(x):,} are"
+        return f"{noun} {outside[0]} is outside the constraints ({share}): it breaks {text}"
+
     def require_consistent(self, states: States) -> None:  # noqa: B027
         """Raise if C is proved to be empty."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from .._model.arrays import Array
 from .._model.states import States
 from .._support.errors import InputError
-from ..studies._study import CoverageStudy
+from ..studies import CoverageStudy
 
 
 def chosen_solver(study: CoverageStudy, solver: str | None) -> str:

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from .._model.arrays import Array
 from .._support.errors import InputError
 from .._support.table import format_level
-from ..studies._study import CoverageStudy
+from ..studies import CoverageStudy
 from ._choice import Functional, chosen_solver
 from ._style import (
     BELOW,

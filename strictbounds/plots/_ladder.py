@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from .._model.arrays import as_count
 from .._support.errors import InputError
-from ..studies._study import CoverageStudy
+from ..studies import CoverageStudy
 from ._choice import Functional, chosen_solver
 from ._style import INK, REFERENCE_LINE, SKY, VERMILION, axes, legend, with_units
 

@@ -9,7 +9,7 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.ticker import MaxNLocator
 
 from .._model.arrays import Array
-from ..studies._grid import GridStudy
+from ..studies import GridStudy
 from ._choice import Functional, chosen_solver
 from ._style import GREY, INK, PLAIN, axes, legend, with_units
 

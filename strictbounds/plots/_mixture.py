@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._support.errors import InputError
-from ..mixture._conditional import ConditionalMixture
-from ..mixture._regression import MixtureRegression
+from ..mixture import ConditionalMixture, MixtureRegression
 from ._style import BLUE, GREY, INK, VERMILION, axes, legend
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .._support.table import format_level
-from ..mixture._validation import Validation
+from ..mixture import Validation
 from ._style import BELOW, GREY, REFERENCE_LINE, axes, legend, name_rows, series
 
 LINE_STYLES = ("-", "--", ":", "-.")

@@ -80,7 +80,7 @@ def coverage_study(
     """
     entrants, draws = as_entrants(solvers, model, alpha), as_count(draws, "draws")
     states = _as_truths(truths, model)
-    breach = "" if callable(states) else describe_breach(model, states, "truth")
+    breach = "" if callable(states) else model.constraints.report_outside(states, model.states, "truth")
     if breach and not allow_outside:
         raise InputError(f"{breach}. No guarantee applies there; pass allow_outside=True to study it anyway")
     process = as_process(data_from, model)
@@ -108,19 +108,6 @@ def coverage_study(
         if first := next((reason for reason in reasons if reason.startswith(RAISED)), None):
             warnings.warn(f"{name}: {first}. Such draws count as failed", RuntimeWarning, stacklevel=2)
     return replace(study, notes=tuple(notes))
-
-
-def describe_breach(model: LinearModel, states: Array, noun: str) -> str:
-    """The first row of `states` that lies outside C and the constraint it breaks, or nothing."""
-    outside = np.flatnonzero(~model.constraints.contains(states))
-    if not len(outside):
-        return ""
-    row = outside[0]
-    text = model.constraints.breach(states[row], model.states)
-    if len(states) == 1:
-        return f"the {noun} is outside the constraints: it breaks {text}"
-    count = len(outside)
-    return f"{noun} {row} is outside the constraints ({count:,} of {len(states):,} are): it breaks {text}"
 
 
 def _as_truths(truths: Any, model: LinearModel) -> Array | Sampler:
