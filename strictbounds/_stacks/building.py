@@ -14,9 +14,9 @@ from .._model.linear_model import LinearModel
 from .._model.problem import Problem
 from .._model.states import States, as_names
 from .._support.errors import InputError
-from ..files import _jpl
 from ..files._settings import NOISE_ROLES, TEXT_ROLES, Settings
 from ..files._source import is_vector, texts
+from . import jpl
 from .label_order import require_one_order_of_entries
 from .trimming import AXES, state_labels, with_flags, without_bad_channels, without_padding
 
@@ -57,17 +57,17 @@ class Builder:
     def _tidied(self, stored: dict[str, Any]) -> dict[str, Any]:
         """The arrays in our types and conventions, with only this sounding's usable channels and states."""
         arrays = {role: _converted(role, value, stored["K"].shape) for role, value in stored.items()}
-        _require_upright_jacobian(arrays)
         if self.labelled:
             require_one_order_of_entries(arrays)
         if self.dropped is not None:
             arrays = with_flags(arrays, self.dropped)
         if self.jpl:
-            arrays = _jpl.screened(arrays)
+            arrays = jpl.screened(arrays)
         if self.own_jacobians or "num_channels" in arrays or "num_states" in arrays:
             arrays = without_padding(arrays)
+        _require_upright_jacobian(arrays)
         if self.jpl:
-            arrays = _jpl.adapted(arrays, own_h="h" in self.settings.variables)
+            arrays = jpl.adapted(arrays, own_h="h" in self.settings.variables)
         if "bad_channels" in arrays:
             arrays = without_bad_channels(arrays)
         return arrays
@@ -113,7 +113,7 @@ class Builder:
         if not self.jpl or "prior_mean" in self.settings.variables:
             return False
         constrained = model.constraints.constrained_elements()
-        return bool(_jpl.priors_from_y(model.names or ())[constrained].any())
+        return bool(jpl.priors_from_y(model.names or ())[constrained].any())
 
 
 def _converted(role: str, value: Any, shape_of_K: tuple[int, int]) -> Any:

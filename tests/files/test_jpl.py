@@ -40,6 +40,12 @@ def test_the_reference_intervals(problem, oe):
     assert problem.model.approximate
 
 
+def test_undoing_the_last_step_agrees_with_the_radiance_at_the_final_state(path, problem, oe):
+    earlier = sb.load(path, variables={"y0": "SpectralParameters/modeled_radiance"})
+    estimate = sb.OptimalEstimation(earlier.model, earlier.prior_mean, earlier.prior_cov).estimate(earlier.y)
+    assert estimate == pytest.approx(oe.estimate(problem.y), abs=0.004)  # a tenth of the step's 0.04 ppm
+
+
 def test_uncertainties(oe, theirs):
     budget = oe.error_budget()
     assert budget.total == pytest.approx(1e6 * theirs("xco2_uncert"), rel=1e-6)

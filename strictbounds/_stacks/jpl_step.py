@@ -17,8 +17,8 @@ from scipy.linalg import lapack
 from .._model.arrays import Array, Mask, as_vector, require_finite
 from .._model.covariance import Covariance
 from .._support.errors import InputError
+from ..files._jpl import DAMPING
 
-DAMPING = "RetrievalResults/last_step_levenberg_marquardt_parameter"
 SMALLEST_PIVOT = 1e-6  # of the equations scaled to a unit diagonal; below it, rounding would decide the step
 
 
