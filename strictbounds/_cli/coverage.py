@@ -7,9 +7,9 @@ from pathlib import Path
 
 from .._solvers.registry import default_methods, make_solver
 from .._support.checkpoint import discard_checkpoint
+from .._support.csv_writing import write_rows, write_table
 from .._support.errors import InputError
 from .._support.storage import require_writable, reserved
-from ..files._csv import write_rows, write_table
 from ..studies import coverage_study, plausible_truths
 from ..studies._truths import NEEDS
 from .main import ExitCode

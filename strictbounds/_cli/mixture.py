@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from .._support.csv_writing import write_rows, write_table
 from .._support.errors import InputError
 from .._support.storage import require_writable, reserved
-from ..files._csv import write_rows, write_table
+from ..files._settings import Dialect
 from ..mixture._selection import FAMILIES
 from ..mixture._strata import load_regression
 from .main import ExitCode
 from .mixture_tables import FILL_VALUES, apply_mixture_table, fit_mixture_table
-from .options import data_stdout
+from .options import add_dialect_arguments, data_stdout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     for command in (fit, apply):
         command.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
-        command.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the table's decimal mark")
+        add_dialect_arguments(command)
         command.add_argument(
             "--fill-values",
             metavar="NUMBER",
@@ -58,7 +59,8 @@ def run(arguments: argparse.Namespace) -> ExitCode:
     """Run the chosen subcommand."""
     if arguments.output:
         require_writable(arguments.output, arguments.overwrite)
-    reading = {name: getattr(arguments, name) for name in ("retrieved", "by", "decimal", "fill_values")}
+    reading = {name: getattr(arguments, name) for name in ("retrieved", "by", "fill_values")}
+    reading["dialect"] = Dialect.of(arguments.separator, arguments.decimal)
     with reserved(arguments.output):
         return _fit(arguments, reading) if arguments.action == "fit" else _apply(arguments, reading)
 

@@ -3,22 +3,26 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
 from .._model.arrays import Array
+from .._support.csv_writing import unguarded
 from .._support.errors import InputError
-from ..files._csv import CsvTable, read_table, unguarded
+from ..files._csv import CsvTable, read_table
 from ..files._csv_layout import loose
 from ..files._numbers import parse_number
+from ..files._settings import Dialect
 from ..files._source import require_whole_ids
 from ..mixture import MixtureRegression, StratifiedRegression
 from ..mixture._distributions import Distributions
 from ..mixture._samples import as_labels
 
 FILL_VALUES = (-999_999.0, -99_999.0, -9_999.0)  # the first is OCO-2's
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 
 Regression = MixtureRegression | StratifiedRegression
 
@@ -28,10 +32,10 @@ def fit_mixture_table(
     truth: Sequence[str],
     retrieved: Sequence[str],
     *,
+    dialect: Dialect,
     by: Sequence[str] = (),
     group: Sequence[str] = (),
     fill_values: Sequence[float] = FILL_VALUES,
-    decimal: str | None = None,
     **options: Any,
 ) -> Regression:
     """Fit the columns `truth` on the columns `retrieved`. Rows with a missing value are left out and counted.
@@ -40,13 +44,13 @@ def fit_mixture_table(
     ----------
     path : path
     truth, retrieved : column names
+    dialect : Dialect
     by : column names
         Fit each combination of their values apart.
     group : column names
         Rows that agree in these are not independent.
     fill_values : floats
         Numbers that mean "missing".
-    decimal : "." or ",", optional
     **options
         For `MixtureRegression.fit`.
     """
@@ -55,7 +59,7 @@ def fit_mixture_table(
     )
     if not truth or not retrieved or len(set(map(loose, truth + retrieved))) < len(truth + retrieved):
         raise InputError(f"truth and retrieved must name different columns, got {truth} and {retrieved}")
-    table = read_table(path, [*truth, *retrieved, *by, *group], decimal=decimal)
+    table = named_table(path, [*truth, *retrieved, *by, *group], dialect)
     W, U = _numbers(table, truth, fill_values), _numbers(table, retrieved, fill_values)
     import pandas as pd
 
@@ -72,11 +76,11 @@ def apply_mixture_table(
     fit: Regression,
     path: str | os.PathLike[str],
     *,
+    dialect: Dialect,
     retrieved: Sequence[str] = (),
     by: Sequence[str] = (),
     alpha: float = 0.05,
     fill_values: Sequence[float] = FILL_VALUES,
-    decimal: str | None = None,
 ) -> tuple[list[str], Iterator[list[Any]], Distributions]:
     """The header and rows of the table with the results added, and the distributions behind them.
 
@@ -92,7 +96,7 @@ def apply_mixture_table(
         raise InputError(
             "the fit has no strata: leave out --by" if by else "name the strata's column with --by"
         )
-    table = read_table(path, [*predictors, *by], decimal=decimal)
+    table = named_table(path, [*predictors, *by], dialect)
     added = [f"{name}_{part}" for name in one.truth_names for part in ("mean", "std", "lower", "upper")]
     added.append("mixture_status")
     if taken := [name for name in added if name in table.header]:
@@ -104,6 +108,16 @@ def apply_mixture_table(
     results = np.stack([given.mean, given.std, *given.interval(alpha)], axis=-1).reshape(len(u), -1)
     rows = zip(_with_decimal_points(table), results, given.status, strict=True)
     return [*table.header, *added], ([*row, *new.tolist(), str(status)] for row, new, status in rows), given
+
+
+def named_table(path: str | os.PathLike[str], columns: Sequence[str], dialect: Dialect) -> CsvTable:
+    """A table with a header that holds `columns`."""
+    table = read_table(Path(path), dialect, columns)
+    if not table.header:
+        raise InputError(f"{path} has no header: a row of column names must come before the numbers")
+    if loose(next(filter(None, table.rows[-1]))).rstrip(":") in _SUMMARIES:
+        raise InputError(f"{path}, line {table.lines[-1]}: this looks like a row of totals; delete it")
+    return table
 
 
 def _numbers(table: CsvTable, columns: Sequence[str], fill_values: Sequence[float]) -> Array:

@@ -52,8 +52,21 @@ def add_problem_arguments(parser: argparse.ArgumentParser, optional: bool = Fals
             help=f"the {side} bound of a state (a name, a pattern such as 'co2_*' or a position) or of all; "
             "'none' lifts it; repeat for each",
         )
-    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark of CSV files")
+    add_dialect_arguments(group)
+    group.add_argument(
+        "--column",
+        metavar="OURS=COLUMN",
+        action="append",
+        default=[],
+        help="the column of a CSV file that holds an array, by heading or position from 0, as in y=value",
+    )
     group.add_argument("--config", metavar="TOML", help="a file of these settings; arguments override it")
+
+
+def add_dialect_arguments(group: argparse._ActionsContainer) -> None:
+    """--separator and --decimal, for CSV files that can be read in two ways."""
+    group.add_argument("--separator", metavar="MARK", help="between a CSV file's cells: , ; | tab or space")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a CSV file's decimal mark")
 
 
 def add_method_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +94,9 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "drop_channels": arguments.drop_channels,
         "lower": _bounds(arguments.lower, "--lower", "-inf"),
         "upper": _bounds(arguments.upper, "--upper", "inf"),
+        "separator": arguments.separator,
         "decimal": arguments.decimal,
+        "columns": _pairs(arguments.column, "--column takes OURS=COLUMN, as in y=value"),
         "config": arguments.config,
     }
 

@@ -7,18 +7,18 @@ Axes go by the letters of `ROLES`: n for channels and p for states, with s for s
 """
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from .._support.errors import InputError
 from .._support.limits import MAX_STATES, check_size
-from ..files._settings import ROLES, SEVERAL, Settings
+from ..files._settings import ROLES, SEVERAL, TEXT_ROLES, Settings
 from ..files._source import Source, Variable, is_vector, texts
 from .axes import ambiguous, declared_axes, named_dimensions, own_axis
 from .field import Field
 from .label_order import require_one_order_of_soundings
+from .table_columns import require_like_vectors
 
 MAX_SOUNDINGS = 10_000_000
 MANY_FUNCTIONALS = 100  # an h with a row for each sounding, and more rows than this and than p, is no list
@@ -61,6 +61,7 @@ class Layout:
             if role != "K":
                 self.fields[role] = self._field(role, self._sounding_axis(role))
                 check_size(f"{role} ({variable.name})", self.fields[role].shape)
+                self._require_like_vectors(role)
         require_one_order_of_soundings(self.fields)
 
     # The sizes
@@ -264,9 +265,17 @@ class Layout:
             rows, columns = (variable.shape[axis] for axis in rest)
             if own is None:
                 transposed = self._vectors_are_columns(role, rows, columns, sounding_axis)
-            if transposed and sounding_axis is None and columns > 1:
-                _require_like_columns(role, variable)
         return Field(variable, sounding_axis, transposed)
+
+    def _require_like_vectors(self, role: str) -> None:
+        field = self.fields[role]
+        shape = field.variable.shape
+        if ROLES[role] not in _WORDS or role in (*TEXT_ROLES, *self._declared, *self._as_documented):
+            return
+        stacked = field.axis is not None
+        if len(shape) == 2 and (length := self._sizes[ROLES[role]]) in shape:
+            in_columns = field.axis == 1 if stacked else field.transposed or shape[1] != length
+            require_like_vectors(role, field.variable, int(not in_columns), self._source.is_text, stacked)
 
     def _own_axis(self, role: str) -> int | None:
         """The axis over the array's channels or states, if more than its shape shows it."""
@@ -300,19 +309,3 @@ def _require_same_both_ways(role: str, variable: Variable, readings: Sequence[st
         if np.array_equal(values, values.T):
             return
     raise ambiguous(role, variable, *readings)
-
-
-def _require_like_columns(role: str, variable: Variable) -> None:
-    """A table of (number, value) or (radiance, error) must not pass for several draws or functionals."""
-    if variable.dims:
-        return
-    headings = (variable.labels and variable.labels[1]) or []
-    first = np.asarray(variable.read(1, slice(1))).ravel()
-    counts = len(first) > 2 and first[0] in (0, 1) and (np.diff(first) == 1).all()
-    if counts or (role == "y" and len({re.sub(r"\d", "", heading) for heading in headings}) > 1):
-        word, shown = _WORDS[ROLES[role]], f" ({', '.join(headings[:5])})" if headings else ""
-        raise InputError(
-            f"{variable.name} has {variable.shape[1]} columns{shown} that may not all be values of {role}. "
-            f"Head a column of labels '{word}' and delete any others; or, if each is a {SEVERAL[role]}, use "
-            f"--axes {role}={word},{SEVERAL[role]}"
-        )

@@ -64,7 +64,7 @@ def solve(
     sounding : str or int, optional
         Solve only this one.
     **options
-        `variables`, `transpose`, `axes`, `lower`, `upper`, `decimal` and `config`, as for `load`.
+        How to read the file, as for `load`: `variables`, `axes`, `lower`, `config` and the rest.
 
     Returns
     -------

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +17,7 @@ from ..files import _jpl
 from ..files._csv_layout import loose
 from ..files._formats import is_path, open_source
 from ..files._naming import find_variables, missing_variable
-from ..files._settings import ROLES, TEXT_ROLES, Settings, selects
+from ..files._settings import ROLES, Settings, selects
 from ..files._source import Variable, in_memory, readable, texts
 from .axes import CHANNEL, SOUNDING
 from .building import NOT_MODEL, Builder
@@ -34,7 +35,7 @@ class Soundings:
     def __init__(self, source: Any, settings: Settings) -> None:
         self.source, self.settings = source, settings
         self.label = str(source) if is_path(source) else "the data"
-        self._file = open_source(source, settings.decimal)
+        self._file = open_source(source, settings)
         self.random_access = self._file.random_access
         try:
             with readable(self.label):
@@ -153,9 +154,11 @@ class Soundings:
 
     def _variables(self) -> tuple[dict[str, Variable], bool]:
         found, jpl = find_variables(self.label, self._names, self.settings.variables, self._file.ignores_case)
+        if absent := self.settings.columns.keys() - found.keys():
+            raise missing_variable(self.label, min(absent), self._names, min(absent))
         variables: dict[str, Variable] = {}
         for role, name in found.items():
-            variable = self._file.text_variable(name) if role in TEXT_ROLES else self._file.variable(name)
+            variable = self._file.variable_for(role, name)
             if role in ("K", "h", "y") or 0 not in variable.shape:  # MATLAB's [] means "none"
                 variables[role] = variable.reversed() if role in self.settings.transpose else variable
         if "names" not in {*found, *self.settings.variables}:
@@ -218,7 +221,9 @@ def load(
     drop_channels: Any = None,
     lower: Any = None,
     upper: Any = None,
+    separator: str | None = None,
     decimal: str | None = None,
+    columns: Mapping[str, str | int] | None = None,
     config: str | os.PathLike[str] | None = None,
 ) -> Problem:
     """Read one problem.
@@ -241,8 +246,12 @@ def load(
     lower, upper : float, (p,) array or mapping, optional
         Bounds that override the file's. A mapping's keys are state names, patterns or positions, and the
         other elements keep their bounds. An infinite value lifts a bound.
+    separator : ",", ";", "|", "tab" or "space", optional
+        What separates the cells of CSV files that can be split in more than one way.
     decimal : "." or ",", optional
         The decimal mark of CSV files that do not show it themselves.
+    columns : mapping, optional
+        The column of a CSV file that holds an array, by heading or position from 0, as in ``{"y": "value"}``.
     config : path, optional
         A TOML file that sets the options above. Arguments override it.
 
@@ -251,9 +260,11 @@ def load(
     Problem
     """
     options = {"variables": variables, "transpose": transpose, "axes": axes, "lower": lower, "upper": upper}
-    with open_soundings(
-        source, config=config, drop_channels=drop_channels, decimal=decimal, **options
-    ) as soundings:
+    options |= {"separator": separator, "decimal": decimal, "columns": columns}
+    with open_soundings(source, config=config, drop_channels=drop_channels, **options) as soundings:
+        if is_path(source) and os.path.isdir(source):
+            for note in soundings.notes:
+                warnings.warn(note, stacklevel=2)
         if sounding is None and len(soundings) > 1:
             raise InputError(
                 f"{soundings.label} is a stack of {len(soundings):,} soundings; choose one by identifier or "

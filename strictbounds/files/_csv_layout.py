@@ -1,18 +1,16 @@
-"""Finding the separator, the header and the rows of data in the text of a CSV file."""
+"""Telling a table's titles and header from its data. A row that may be data is never taken for a title."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from .._support.errors import InputError
+from ._cells import Row
 from ._numbers import is_value
 
-MAX_CSV_BYTES = 200_000_000
 MAX_TITLE_ROWS = 200
-_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
+_FAILED_FORMULA = re.compile(r"#[A-Z/0]+[!?]")
+_BESIDE_NUMBERS = re.compile(r"[\s,;|%$€£()\[\]<>±*~'\"]+")
 
 
 def loose(name: str) -> str:
@@ -20,101 +18,12 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
-def read_text(path: Path) -> str:
-    """The text of a UTF-8 file, with or without a byte-order mark."""
-    if path.stat().st_size > MAX_CSV_BYTES:
-        raise InputError(f"{path} is past the limit of {MAX_CSV_BYTES // 10**6} MB for a CSV file")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text (byte {error.start}); save it as 'CSV UTF-8'") from None
-
-
-def find_separator(text: str, comma_first: bool) -> str:
-    """The one that leaves the fewest digits stranded in text, judged on the last lines."""
-    lines = [line for line in text[-200_000:].splitlines() if re.search(r"\d", line)]
-    lines = [line for line in lines if not line.startswith("#")]
-    sample = [line[:2000] for line in lines[len(lines) // 2 :][-20:]]
-
-    def stranded(separator: str) -> int:
-        cells = (cell.strip() for row in _reader(sample, separator) for cell in row)
-        return sum(len(cell) for cell in cells if re.search(r"\d", cell) and not is_value(cell))
-
-    present = [mark for mark in ";\t|" if sample and all(mark in line for line in sample)]
-    candidates = [*present, *(",;" if comma_first else ";,"), "\t"]
-    if not any(mark in line for mark in ",;\t|" for line in sample):
-        candidates.insert(0 if any(" " in line.strip() for line in sample) else len(candidates), " ")
-    return min(candidates, key=stranded)
-
-
-def _reader(lines: Iterable[str], separator: str) -> Any:
-    if separator == " ":
-        lines = (line.strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def split_rows(text: str, separator: str, path: Path) -> tuple[list[int], list[list[str]]]:
-    """The line numbers and the cells of the rows that are not empty."""
-    reader, lines, rows = _reader(io.StringIO(text), separator), [], []
-    try:
-        for cells in reader:
-            row = [cell.strip() for cell in cells]
-            if any(row):
-                lines.append(reader.line_num)
-                rows.append(row)
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from None
-    return lines, rows
-
-
-def is_comment(row: list[str]) -> bool:
-    """Whether a row begins with ``#``, other than as a label such as ``#1`` or a spreadsheet's ``#N/A``."""
-    if not row[0].startswith("#") or _SPREADSHEET_ERROR.fullmatch(row[0]):
-        return False
-    return row[0][1:2] in " #" or not any(row[1:])
-
-
-def find_header(rows: list[list[str]], columns: Sequence[str]) -> tuple[list[str], int]:
-    """The header, if there is one, and the position of the first row below it and below any title."""
-    width = max((sum(map(bool, row)) for row in rows[len(rows) // 2 :][-20:]), default=0)
-    top = [_uncommented(row, width) for row in rows[:MAX_TITLE_ROWS]]
-    wanted = set(map(loose, columns))
-    for i, row in enumerate(top):
-        if wanted and wanted <= set(map(loose, row)):
-            return row, i + 1
-    header: list[str] = []
-    start = None
-    for i, row in enumerate(top):
-        filled = [cell for cell in row if cell]
-        if not any(map(_is_datum, filled)) or (not header and _heads_labelled_rows(rows, i)):
-            full = len(filled) >= width - (not row[0]) and bool(filled)
-            if full and not (header and (is_comment(rows[i]) or len(set(filled)) < len(filled))):
-                header, start = row, i + 1
-        elif not is_comment(rows[i]) and (_is_datum(filled[0]) or 2 * len(filled) > width):
-            start = i if start is None else start
-            if header or _is_datum(filled[0]):  # else it may yet prove to be a title such as "Year,2021"
-                break
-    return header, len(top) if start is None else start
-
-
-def _is_datum(cell: str) -> bool:
-    """A formula that failed is no heading: its row must be refused, not skipped."""
-    return is_value(cell) or bool(_SPREADSHEET_ERROR.fullmatch(cell))
-
-
-def _uncommented(row: list[str], width: int) -> list[str]:
-    """NumPy writes its header as a comment."""
-    if not is_comment(row):
-        return row
-    first = row[0].lstrip("# ")
-    return [first, *row[1:]] if first or not 0 < width < len(row) else row[1:]
-
-
-def _heads_labelled_rows(rows: list[list[str]], i: int) -> bool:
-    """Whether row `i` has an empty corner above row labels, which makes it a header even if it is numbers."""
-    if rows[i][0] or i + 1 == len(rows) or not all(row[0] for row in rows[i + 1 :]):
-        return False
-    return counts_up(list(filter(None, rows[i]))) or not is_value(rows[i + 1][0])
+def is_datum(cell: str) -> bool:
+    """Whether a cell is a number, or a spoilt one such as ``<0.1`` or ``3 4``, which is no label or title."""
+    if is_value(cell) or _FAILED_FORMULA.fullmatch(cell):
+        return True
+    words = list(filter(None, _BESIDE_NUMBERS.split(cell)))
+    return bool(words) and all(map(is_value, words))
 
 
 def counts_up(labels: list[str]) -> bool:
@@ -123,20 +32,85 @@ def counts_up(labels: list[str]) -> bool:
     return any(labels == [f"{prefix}{start + i}" for i in range(len(labels))] for prefix, start in counters)
 
 
-def rectangular(
-    header: list[str], rows: list[list[str]], lines: list[int], path: Path
-) -> tuple[list[str], list[list[str]]]:
+def split_header(rows: list[Row], columns: Sequence[str], path: Path) -> tuple[list[str], list[Row]]:
+    """The header, which may be empty, and the rows of data. A row that names all `columns` is the header."""
+    bottom = [row.filled for row in rows[len(rows) // 2 :][-20:] if not row.is_comment]
+    width = max(map(len, bottom), default=0)
+    labels = max((_words(cells) for cells in bottom if any(map(is_datum, cells))), default=0)
+    top = [_uncommented(row, width) for row in rows[:MAX_TITLE_ROWS]]
+    wanted = set(map(loose, columns))
+    named = next((i for i, row in enumerate(top) if wanted and wanted <= set(map(loose, row.cells))), None)
+    header: list[str] = []
+    start = 0
+    for i, row in enumerate(top):
+        commented = rows[i].is_comment
+        if i == named or (named is None and _is_header(row, rows[i + 1 :], width, header, commented)):
+            header = row.cells
+            start = i + 1
+            if i == named:
+                break
+        elif not commented and _may_be_data(row, rows[i + 1 : i + 2], width, labels):
+            if named is not None:
+                raise InputError(f"{path}, line {row.line}: numbers above the header; begin a title with #")
+            break
+        elif not header:
+            start = i + 1
+    return header, [row for row in rows[start:] if not row.is_comment]
+
+
+def _words(cells: list[str]) -> int:
+    return sum(not is_datum(cell) for cell in cells)
+
+
+def _uncommented(row: Row, width: int) -> Row:
+    """NumPy writes its header as a comment."""
+    if not row.is_comment:
+        return row
+    first = row.cells[0].lstrip("# ")
+    is_mark_alone = not first and 0 < width < len(row.cells)
+    return Row(row.line, row.cells[1:] if is_mark_alone else [first, *row.cells[1:]])
+
+
+def _is_header(row: Row, below: list[Row], width: int, earlier: list[str], commented: bool) -> bool:
+    """A row of text as wide as the table. If an `earlier` one is a title, this one's cells all differ."""
+    filled = row.filled
+    if not filled or len(filled) < width - (not row.cells[0]):
+        return False
+    if earlier and (commented or len(set(filled)) < len(filled)):
+        return False
+    if not any(map(is_datum, filled)):
+        return True
+    # Numbers head the columns only beside an empty corner, above a label in every row.
+    if row.cells[0] or not below or not all(lower.cells[0] for lower in below):
+        return False
+    return counts_up(filled) or not is_datum(below[0].cells[0])
+
+
+def _may_be_data(row: Row, following: list[Row], width: int, labels: int) -> bool:
+    """Mostly numbers, or shaped like the table's rows, which have `labels` cells of text."""
+    words = _words(row.filled)
+    numbers = len(row.filled) - words
+    if not numbers or numbers > words or not following:
+        return numbers > 0
+    set_off = following[0].line > row.line + 1
+    above_header = not any(map(is_datum, following[0].filled))
+    if words <= labels:
+        return not (set_off and above_header) and (len(row.filled) == width or not above_header)
+    return len(row.filled) == width and not set_off and not above_header
+
+
+def rectangular(header: list[str], rows: list[Row], path: Path) -> tuple[list[str], list[list[str]]]:
     """Drop empty columns at either side, and refuse rows of another length than the rest."""
-    everything = [header, *rows] if header else rows
-    first = everything[0]
+    table = [row.cells for row in rows]
+    first = header or table[0]
     width = max(i for i, cell in enumerate(first) if cell) + 1
-    while not header and width < len(first) and any(any(row[width:]) for row in rows):
+    while not header and width < len(first) and any(any(cells[width:]) for cells in table):
         width += 1
-    for line, row in zip(lines, rows, strict=True):
-        if len(row) < width or any(row[width:]):
+    for line, cells in rows:
+        if len(cells) < width or any(cells[width:]):
             raise InputError(
-                f"{path}, line {line}: {len(row)} cell(s) where {width} were expected. Is the file cut "
-                "short, or does a cell hold the separator without quotes?"
+                f"{path}, line {line}: {len(cells)} cell(s) where {width} were expected. Is the file cut "
+                "short, or does a cell hold the separator without quotes? If not, state it (--separator)"
             )
-    margin = next(i for i in range(width) if any(row[i] for row in everything))
-    return header[margin:width], [row if len(row) == width - margin else row[margin:width] for row in rows]
+    margin = next(i for i in range(width) if first[i] or any(cells[i] for cells in table))
+    return header[margin:width], [cells[margin:width] for cells in table]

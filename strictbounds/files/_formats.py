@@ -7,6 +7,7 @@ from typing import Any
 
 from .._support.errors import InputError
 from ._objects import ObjectSource
+from ._settings import Settings
 from ._source import Source, readable
 
 FORMATS = ".npz, MATLAB, HDF5 and netCDF files, and folders of CSV files"
@@ -18,8 +19,10 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def open_source(source: Any, decimal: str | None) -> Source:
+def open_source(source: Any, settings: Settings) -> Source:
     """A file is known by its first bytes, so that a MATLAB 7.3 file is never taken for plain HDF5."""
+    if settings.columns and not (is_path(source) and Path(source).is_dir()):
+        raise InputError("--column (columns= in Python) applies only to a folder of CSV files")
     if isinstance(source, Mapping):
         return ObjectSource(source)
     if not is_path(source):
@@ -28,7 +31,7 @@ def open_source(source: Any, decimal: str | None) -> Source:
     if path.is_dir():
         from ._folder import FolderSource
 
-        return FolderSource(path, decimal)
+        return FolderSource(path, settings)
     if not path.is_file():
         raise InputError(f"{path}: no such file or folder")
     with path.open("rb") as stream:
@@ -57,6 +60,6 @@ def _open_file(path: Path, start: bytes) -> Source:
         from ._hdf5 import Hdf5Source
 
         return Hdf5Source(path)
-    if suffix in (".csv", ".tsv"):
+    if suffix in (".csv", ".tsv", ".txt", ".dat"):
         raise InputError(f"{path} is one table; give the folder that holds K.csv, h.csv, y.csv and the noise")
     raise InputError(f"{path} is empty, damaged or of another format; strictbounds reads {FORMATS}")

@@ -80,7 +80,7 @@ def _by_our_names(label: str, names: list[str], K: str | None, ignore_case: bool
         leaf = name.rpartition("/")[2]
         if len(role) == 1 and not ignore_case:
             return leaf == role
-        return loose(leaf) in (loose(role), _OTHER_NAMES.get(role))
+        return role_named(leaf) == role
 
     if K is None and (matches := ["K"] if "K" in names else [name for name in names if fits(name, "K")]):
         K = _only(label, "K", matches)
@@ -92,6 +92,11 @@ def _by_our_names(label: str, names: list[str], K: str | None, ignore_case: bool
             if matches := matches or [name for name in members if fits(name, role)]:
                 found[role] = _only(label, role, matches)
     return found
+
+
+def role_named(name: str) -> str | None:
+    """The array of ours that goes by this name, whatever its case and spacing."""
+    return next((role for role in ROLES if loose(name) in (loose(role), _OTHER_NAMES.get(role))), None)
 
 
 def _only(label: str, wanted: str, matches: list[str]) -> str:

@@ -12,10 +12,10 @@ from typing import Any, Literal, TextIO
 
 import numpy as np
 
+from .._support.csv_writing import unguarded, write_rows
 from .._support.errors import InputError
 from .._support.progress import polled_bar
 from .._support.storage import atomic_path
-from ._csv import unguarded, write_rows
 from ._records import Record
 from ._source import readable
 

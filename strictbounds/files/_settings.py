@@ -25,10 +25,29 @@ NOISE_ROLES = ("noise_var", "noise_std", "noise_cov")
 SEVERAL = {"y": "draw", "truth": "draw", "h": "functional"}  # what the rows are, where a vector has several
 AXIS_LETTERS = {"sounding": "s", "channel": "n", "state": "p", "draw": "k", "functional": "k"}
 AXIS_LETTERS |= {"row": "m"}
+_BLANKS = {"tab": "\t", "\\t": "\t", "space": " "}
 NO_BOUND = {"lower": -np.inf, "upper": np.inf}
-_TOML_TYPES: dict[str, Any] = {"variables": dict, "transpose": list, "axes": dict, "decimal": str}
+_TOML_TYPES: dict[str, Any] = {"variables": dict, "transpose": list, "axes": dict, "columns": dict}
+_TOML_TYPES |= {"separator": str, "decimal": str}
 _TOML_TYPES |= dict.fromkeys(NO_BOUND, dict | list | int | float)
 _TOML_TYPES |= {"drop_channels": list | str | int}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The separator and the decimal mark of text files. None leaves it to the file."""
+
+    separator: str | None = None
+    decimal: str | None = None
+
+    @classmethod
+    def of(cls, separator: str | None, decimal: str | None) -> "Dialect":
+        """From the user's words."""
+        if separator not in (None, *",;|\t ", *_BLANKS):
+            raise InputError(f"separator must be ',', ';', '|', 'tab' or 'space', got {separator!r}")
+        if decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', got {decimal!r}")
+        return cls(separator and _BLANKS.get(separator, separator), decimal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +57,8 @@ class Settings:
     variables: Mapping[str, str] = field(default_factory=dict)
     transpose: tuple[str, ...] = ()
     bounds: tuple[tuple[str, Any, Any], ...] = ()  # (side, which states, value), applied in order
-    decimal: str | None = None
+    dialect: Dialect = field(default_factory=Dialect)
+    columns: Mapping[str, str | int] = field(default_factory=dict)  # of a text file, by heading or position
     axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     drop_channels: Any = None
 
@@ -53,15 +73,18 @@ class Settings:
         decimal: str | None = None,
         axes: Mapping[str, str | Sequence[str]] | None = None,
         drop_channels: Any = None,
+        separator: str | None = None,
+        columns: Mapping[str, str | int] | None = None,
     ) -> "Settings":
         """Arguments override the file `config`."""
         stored = {} if config is None else _read_toml(Path(config))
-        if not all(isinstance(given or {}, Mapping) for given in (variables, axes)):
-            raise InputError('variables and axes are mappings from our names, as in {"K": "jacobian"}')
+        if not all(isinstance(given or {}, Mapping) for given in (variables, axes, columns)):
+            raise InputError('variables, axes and columns are mappings from our names, as in {"K": "jac"}')
         mapped = {**stored.get("variables", {}), **(variables or {})}
         turned = (*stored.get("transpose", ()), *([transpose] if isinstance(transpose, str) else transpose))
         stated = {**stored.get("axes", {}), **(axes or {})}
-        for role in (*mapped, *turned, *stated):
+        chosen = {**stored.get("columns", {}), **(columns or {})}
+        for role in (*mapped, *turned, *stated, *chosen):
             if not isinstance(role, str) or role not in ROLES:
                 raise InputError(f"{role!r} is not one of our array names, which are: {', '.join(ROLES)}")
         if not all(isinstance(name, str) for name in mapped.values()):
@@ -72,7 +95,8 @@ class Settings:
             raise InputError(f"give the axes of {both.pop()} or transpose it, not both")
         words = {role: _axis_words(role, value) for role, value in stated.items()}
         dropped = stored.get("drop_channels") if drop_channels is None else drop_channels
-        return cls(mapped, turned, bounds, decimal or stored.get("decimal"), words, dropped)
+        dialect = Dialect.of(separator or stored.get("separator"), decimal or stored.get("decimal"))
+        return cls(mapped, turned, bounds, dialect, chosen, words, dropped)
 
     def bound(self, side: str, stored: Any, states: States, skip_unknown: bool) -> Any:
         """The file's `stored` bound, with the user's entries put over it."""

@@ -14,6 +14,7 @@ from .._model.arrays import as_floats, labels_of
 from .._support.encoding import is_xarray, xarray_values
 from .._support.errors import InputError
 from .._support.limits import check_size
+from ._settings import TEXT_ROLES
 
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")  # what a spreadsheet makes of a long whole number
 
@@ -66,6 +67,7 @@ class Source(ABC):
 
     random_access = False  # whether workers can open it themselves and read any sounding cheaply
     ignores_case = False
+    is_text = False  # whether its arrays are tables, which may hold an axis or errors beside the values
     has_rows = False  # whether several y or h are rows by the format's own definition
     pages_last = False  # whether a stack of matrices may be (n, p, soundings), as in MATLAB
     linked_files: frozenset[Path] = frozenset()  # other files that hold variables asked for so far
@@ -81,6 +83,10 @@ class Source(ABC):
     def text_variable(self, name: str) -> Variable:
         """One of `names` that holds text or identifiers."""
         return self.variable(name)
+
+    def variable_for(self, role: str, name: str) -> Variable:
+        """One of `names`, to serve as our array `role`."""
+        return self.text_variable(name) if role in TEXT_ROLES else self.variable(name)
 
     def close(self) -> None:  # noqa: B027
         """Release the file."""

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import strictbounds as sb
-from strictbounds.files._csv import read_table, write_table
+from strictbounds._cli.mixture_tables import named_table
+from strictbounds._support.csv_writing import write_table
+from strictbounds.files._settings import Dialect
 
 
 def european(text):
@@ -24,6 +26,7 @@ STYLES = {
     "tabs": lambda text: text.replace(",", "\t"),
     "tabs and decimal commas": lambda text: european(text).replace(";", "\t"),
     "spaces": lambda text: text.replace(",", "   "),
+    "bars": lambda text: text.replace(",", "|"),
     "padded": lambda text: text.replace(",", " , "),
     "byte-order mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "title": lambda text: "Retrieval of 3 March 2021\n\n" + text,
@@ -41,7 +44,7 @@ STYLES = {
 def table_of(tmp_path):
     def read(text, *columns, **options):
         (tmp_path / "table.csv").write_text(text, encoding="utf-8", newline="")
-        return read_table(tmp_path / "table.csv", columns, **options)
+        return named_table(tmp_path / "table.csv", columns, Dialect(**options))
 
     return read
 
@@ -152,7 +155,7 @@ def test_numbers(table_of, text, values):
         ("x,y\n1,2\n", r"no columns named 'a'; it has \['x', 'y'\]"),
         ("1,2\n3,4\n", "no header"),
         ("a,b\n", "no rows"),
-        ("", "no header"),
+        ("", "no rows"),
     ],
 )
 def test_ambiguous_and_broken_tables_name_the_cause(table_of, text, message):
@@ -180,6 +183,6 @@ def test_what_pandas_writes_is_read_back_exactly(tmp_path_factory, rows, style):
     assume(np.isfinite([row[:2] for row in rows]).any())  # a table with no finite number in it is refused
     frame, path = pd.DataFrame(rows, columns=["u", "w", "note"]), tmp_path_factory.mktemp("csv") / "table.csv"
     frame.assign(note="n" + frame.note + "n").to_csv(path, sep=style[0], decimal=style[1], index=False)
-    table = read_table(path)
+    table = named_table(path, ["u", "w"], Dialect())
     assert_array_equal([table.numbers("u"), table.numbers("w")], [frame.u, frame.w])
     assert table.texts("note") == [f"n{note}n" for note in frame.note]
