@@ -112,7 +112,7 @@ def apply_mixture_table(
 
 def named_table(path: str | os.PathLike[str], columns: Sequence[str], dialect: Dialect) -> CsvTable:
     """A table with a header that holds `columns`."""
-    table = read_table(Path(path), dialect, columns)
+    table = read_table(Path(path), dialect, columns, mark=".")
     if not table.header:
         raise InputError(f"{path} has no header: a row of column names must come before the numbers")
     if loose(next(filter(None, table.rows[-1]))).rstrip(":") in _SUMMARIES:

@@ -51,6 +51,7 @@ def find_separator(text: str, offered: str = SEPARATORS) -> str:
     lines = [line.strip(" ") for line in text.rsplit("\n", 200)[-200:] if not _COMMENT.match(line.lstrip())]
     lines = [line for line in lines if re.search(r"\w", line)]
     sample = "\n".join(_LONG_TAIL.sub(r"\1", line) for line in lines[len(lines) // 2 :][-20:])
+    sample = re.sub(r'[^\w\s,;|".+-]', "", sample)  # nothing else may pass for a quote or an escape
     sample = re.sub(r" ?([,;\t|]) ?", r"\1", re.sub(" +", " ", sample))  # padding separates nothing
     if " " in offered and _is_numbers_among_blanks(sample):
         sample = sample.replace("\t", " ")

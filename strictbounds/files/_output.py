@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
@@ -16,6 +16,9 @@ from .._support.csv_writing import unguarded, write_rows
 from .._support.errors import InputError
 from .._support.progress import polled_bar
 from .._support.storage import atomic_path
+from ._cells import find_separator
+from ._csv_layout import loose
+from ._numbers import parse_number
 from ._records import Record
 from ._source import readable
 
@@ -24,6 +27,8 @@ SUFFIXES = (".csv", ".json", ".nc")
 ROWS_AT_ONCE = 2048
 MANY_ROWS = 20_000  # fewer are written too quickly for a progress bar
 _TYPES: dict[str, Any] = dict(Record.__annotations__)
+_FLOATS = [name for name, kind in _TYPES.items() if kind is float]
+_SPELT = {loose(name): name for name in (*_TYPES, "format_version")}
 _NETCDF_TYPES: dict[type, Any] = {str: str, int: "i8", float: "f8", bool: "i1"}
 
 
@@ -124,7 +129,7 @@ def _json_value(value: Any) -> Any:
 
 def _typed(value: Any, kind: Any) -> Any:
     if kind is bool:
-        return value in (1, "True")
+        return {"true": True, "1": True, "false": False, "0": False}[str(value).strip().lower()]
     return math.nan if kind is float and value in (None, "") else kind(value)
 
 
@@ -156,9 +161,22 @@ def _write_netcdf(path: Path, records: Iterator[Record]) -> None:
 
 
 def _csv_rows(path: Path) -> Iterator[Mapping[str, Any]]:
+    """As written, or as a spreadsheet saves them again."""
     with path.open(encoding="utf-8-sig", newline="") as stream:
-        for row in csv.DictReader(stream):
-            yield {name: unguarded(cell) for name, cell in row.items()}
+        header = next((line for line in stream if "formatversion" in loose(line)), None)
+        if header is None:
+            raise InputError(f"{path} has no column format_version, so it holds no results of strictbounds")
+        reader = csv.reader(chain([header], stream), delimiter=find_separator(header, ",;\t|") or ",")
+        names = [_SPELT.get(loose(name), name) for name in next(reader)]
+        for cells in filter(any, reader):
+            row: dict[str, Any] = dict(zip(names, map(unguarded, cells), strict=True))
+            mark = "," if "," in row["alpha"] else "."  # alpha always has a fraction
+            for name in _FLOATS:
+                number = parse_number(row[name].strip(), mark)
+                if number is None:
+                    raise InputError(f"{path}: {name} holds {row[name]!r}, which is not a number")
+                row[name] = number
+            yield row
 
 
 def _json_rows(path: Path) -> Iterator[Mapping[str, Any]]:

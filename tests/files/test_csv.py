@@ -186,3 +186,13 @@ def test_what_pandas_writes_is_read_back_exactly(tmp_path_factory, rows, style):
     table = named_table(path, ["u", "w"], Dialect())
     assert_array_equal([table.numbers("u"), table.numbers("w")], [frame.u, frame.w])
     assert table.texts("note") == [f"n{note}n" for note in frame.note]
+
+
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}])
+def test_results_that_a_spreadsheet_saved_again(tmp_path, options):
+    arrays = square_problem() | {"K": np.ones((3, 3)), "y": np.array([0.0, 50, 100])}
+    with pytest.warns(sb.ModelMisfitWarning):
+        results = sb.files.solve(arrays, output=tmp_path / "results.csv").to_pandas()
+    saved = results.assign(rejected="TRUE", format_version=1).rename(columns=str.title)
+    (tmp_path / "saved.csv").write_text("Run 7\n\n" + saved.to_csv(index=False, **options), encoding="utf-8")
+    pd.testing.assert_frame_equal(sb.files.read_results(tmp_path / "saved.csv"), results, check_exact=True)

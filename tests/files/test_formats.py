@@ -93,8 +93,9 @@ def test_version_73_written_by_matlab_matches_its_older_twin():
     if not data.is_dir():
         pytest.skip("this SciPy comes without its test files")
     from strictbounds.files._formats import open_source
+    from strictbounds.files._settings import Settings
 
-    new, old = (open_source(data / f"test{kind}_7.4_GLNX86.mat", None) for kind in ("hdf5", "double"))
+    new, old = (open_source(data / f"test{kind}_7.4_GLNX86.mat", Settings()) for kind in ("hdf5", "double"))
     assert_array_equal(new.variable("testdouble").read(), old.variable("testdouble").read())
 
 
