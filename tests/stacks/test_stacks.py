@@ -269,6 +269,7 @@ def test_a_stopped_run_resumes_without_loss_or_repeats(stopped):
         ({"alpha": 0.1}, "alpha"),
         ({"methods": V2}, "the methods"),
         ({"upper": 99}, "bounds"),
+        ({"separator": ";"}, "reading options or bounds"),
         ({}, "the input"),
     ],
 )
