@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import cholesky, eigvalsh, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from .._support.errors import InputError
+from .._support.interrupts import interruptible, raise_if_stopped
 from .arrays import EPSILON, Array, Labels, Mask, aligned, as_vector, frozen, require_finite
 
 ASYMMETRY_TOLERANCE = 1e-6  # in correlation units; admits matrices that were stored in float32
 STORED_ERROR = 1e-5  # in a correlation that was written with six digits
 RESOLVED = 32 * EPSILON  # times the size: a smaller eigenvalue of a correlation is mostly rounding error
 SMALLEST_RIDGE = 1e-8  # the length that it adds must outweigh the rounding that whitening then magnifies
+OPERATIONS_AT_ONCE = 10**10  # SciPy's triangular solve holds the GIL, so Ctrl-C waits for this many
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Covariance:
         return cls(frozen(np.sqrt(spread) if squared else spread))
 
     @classmethod
+    @interruptible(lambda cls, value, name, size, *_: size**3)
     def from_matrix(cls, value: Any, name: str, size: int, labels: Labels = None) -> Self:
         """From a full matrix, which is judged as a correlation so that units do not matter."""
         matrix = require_finite(aligned(value, name, labels, axes=(0, -1)), name)
@@ -59,14 +62,14 @@ class Covariance:
             return cls(std, frozen(root))
         ridge = _ridge_for(correlation, name)
         np.fill_diagonal(correlation, correlation.diagonal() + ridge)
-        return cls(std, frozen(cholesky(correlation, lower=True)), ridge)
+        return cls(std, frozen(np.linalg.cholesky(correlation)), ridge)
 
     def whiten(self, values: Array, overwrite: bool = False) -> Array:
         """S⁻¹v: noise of this covariance becomes standard normal."""
         scaled = np.multiply(values, 1 / self.std, out=values if overwrite else None)
         if self.root is None:
             return scaled
-        return solve_triangular(self.root, scaled.T, lower=True, check_finite=False).T
+        return _solve_rows(self.root, scaled, "N")
 
     def colour(self, values: Array) -> Array:
         """Sv: standard normal noise takes this covariance."""
@@ -75,7 +78,7 @@ class Covariance:
     def unwhiten_weights(self, weights: Array) -> Array:
         """S⁻ᵀw: weights on whitened data become weights on raw data."""
         if self.root is not None:
-            weights = solve_triangular(self.root, weights.T, lower=True, trans="T", check_finite=False).T
+            weights = _solve_rows(self.root, weights, "T")
         return weights / self.std
 
     def whiten_weights(self, weights: Array) -> Array:
@@ -92,6 +95,7 @@ class Covariance:
         root[-1, -1] = 1.0
         return type(self)(spread, frozen(root), self.ridge)
 
+    @interruptible(lambda self, kept: 0 if self.root is None else len(kept) ** 3)
     def marginal(self, kept: Mask) -> Self:
         """The covariance of the `kept` elements alone."""
         std = frozen(self.std[kept])
@@ -109,19 +113,32 @@ class Covariance:
         return factor @ factor.T
 
 
+def _solve_rows(root: Array, rows: Array, transpose: str) -> Array:
+    """root⁻¹, or its transpose, times each row."""
+    step = max(OPERATIONS_AT_ONCE // root.size, 1)
+    if rows.ndim == 1 or len(rows) <= step:
+        return solve_triangular(root, rows.T, lower=True, trans=transpose, check_finite=False).T
+    solved = np.empty(rows.shape)
+    for start in range(0, len(rows), step):
+        raise_if_stopped()
+        solved[start : start + step] = _solve_rows(root, rows[start : start + step], transpose)
+    return solved
+
+
 def _resolved_root(correlation: Array) -> Array | None:
     """The Cholesky factor, unless rounding error could have set the smallest eigenvalue."""
-    root, failed = lapack.dpotrf(correlation.T, lower=True)
-    if failed:
+    try:
+        root = np.linalg.cholesky(correlation)  # NumPy's releases the GIL, and SciPy's does not
+    except np.linalg.LinAlgError:
         return None
-    smallest, _ = lapack.dpocon(root, 1.0, "L")  # 1/‖inverse‖₁
+    smallest, _ = lapack.dpocon(root.T, 1.0, "U")  # 1/‖inverse‖₁
     return root if smallest > RESOLVED * len(root) else None
 
 
 def _ridge_for(correlation: Array, name: str) -> float:
     """What must be added to the diagonal to outweigh the rounding in a singular correlation."""
     size = len(correlation)
-    (smallest,) = eigvalsh(correlation, subset_by_index=(0, 0))
+    smallest = np.linalg.eigvalsh(correlation)[0]
     if smallest < -STORED_ERROR * size**0.5:
         raise InputError(
             f"{name} is not a covariance: it is not positive definite or semidefinite, since its correlation "

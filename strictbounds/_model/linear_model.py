@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._support.errors import InputError
+from .._support.interrupts import interruptibly
 from .._support.limits import MAX_STATES, check_batch, check_size
 from .arrays import Array, Labels, aligned, as_positive, as_rows, as_vector, frozen, labels_of, require_finite
 from .channels import channel_mask
@@ -98,7 +99,7 @@ class LinearModel(Immutable):
     @cached_property
     def compression(self) -> Compression:
         """The factorisation of K that every solver on this model shares."""
-        return self.noise.reduction(self.K, self.offset, self.n)
+        return interruptibly(self.K.size * self.p, self.noise.reduction, self.K, self.offset, self.n)
 
     @property
     def rank(self) -> int:

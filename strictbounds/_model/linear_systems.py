@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._support.interrupts import interruptible
 from .arrays import EPSILON, Array, Indices, Mask
 
 MEMBERSHIP_TOLERANCE = 1e-9  # relative to the size of the terms in each row
@@ -50,6 +51,7 @@ def contradictory_rows(A: Array, b: Array) -> Indices:
     return np.zeros(0, np.intp)
 
 
+@interruptible(lambda A, *_: A.size * A.shape[1])
 def maximiser(A: Array, b: Array, direction: Array, scale: Array) -> Array:
     """The solution with the greatest direction'x: infinite if there is no greatest, NaN if none is found."""
     from scipy.optimize import linprog

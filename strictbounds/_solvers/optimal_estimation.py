@@ -16,6 +16,7 @@ from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee
 from .._support.errors import InputError
+from .._support.interrupts import interruptibly
 from .._support.table import Table, Tabular, format_number
 from .base import MISSING_DATA, Intervals, Solver
 from .quantiles import normal_quantile
@@ -67,8 +68,7 @@ class OptimalEstimation(Solver):
         self.prior_mean = as_vector(prior_mean, "prior_mean", model.p, model.names)
         self._prior = Covariance.from_matrix(prior_cov, "prior_cov", model.p, model.names)
         # With Σa = SS' and [RS; I] = QT, the posterior covariance is (ST⁻¹)(ST⁻¹)'. No K'K is formed.
-        stacked = np.concatenate([self._prior.whiten_weights(model.compression.R), np.eye(model.p)])
-        self._qr = Householder(stacked)
+        self._qr = interruptibly(5 * model.p**3, _stacked_qr, self._prior, model.compression.R)
         self._root_of_H = self._root(model.H)
         self._gain_of_H = self._gain(self._root_of_H)
 
@@ -191,3 +191,7 @@ class OptimalEstimation(Solver):
             failed={MISSING_DATA: missing},
             estimate=estimate,
         )
+
+
+def _stacked_qr(prior: Covariance, R: Array) -> Householder:
+    return Householder(np.concatenate([prior.whiten_weights(R), np.eye(R.shape[1])]))
