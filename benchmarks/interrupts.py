@@ -21,8 +21,8 @@ from common import format_time, show
 import strictbounds as sb
 
 PRESSED_AFTER = (1.0, 3.0)  # seconds
-WATCHED_SECONDS = 6.0
-WATCHED_SET_UP_SECONDS = 120.0
+WATCHED_SECONDS = 5.0
+WATCHED_SET_UP_SECONDS = 60.0
 POSITIVE = sb.Constraints(lower=0)
 
 
@@ -38,11 +38,6 @@ def problem(p, functionals=10, draws=1000):
 def batch(p=300, **options):
     model, _, y = problem(p)
     return partial(sb.OneAtATime(model, **options).solve, y)
-
-
-def first_compilation():
-    os.environ["NUMBA_CACHE_DIR"] = os.getcwd()
-    return batch(20)
 
 
 def study(backend="threading", **options):
@@ -107,7 +102,7 @@ RUNS = {
     "mixture": mixture,
 }
 SET_UPS = {
-    "compiling": first_compilation,
+    "compiling": partial(batch, 20),
     "large-model": partial(large_model, sb.OneAtATime),
     "large-oe": partial(large_model, optimal_estimation),
     "large-covariance": large_covariance,
@@ -125,27 +120,32 @@ def child(name, watched_seconds):
     started = last = time.monotonic()
     longest = (0.0, "")
 
+    def report():
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print(*longest, flush=True)
+
     def tick(_, frame):
         nonlocal last, longest
         now = time.monotonic()
         longest = max(longest, (now - last, f"{Path(frame.f_code.co_filename).name}:{frame.f_code.co_name}"))
         last = now
         if now - started > watched_seconds:
+            report()
             raise KeyboardInterrupt
 
     signal.signal(signal.SIGALRM, tick)
     signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
-    try:
-        run()
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        print(*longest, flush=True)
+    run()
+    report()
 
 
 def started(name, folder, watched_seconds=0.0):
     command = [sys.executable, Path(__file__).resolve(), "--child", name, str(watched_seconds)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(command, cwd=folder, text=True, start_new_session=True, **pipes)
+    empty_cache = {"NUMBA_CACHE_DIR": folder} if name == "compiling" else {}
+    process = subprocess.Popen(
+        command, env=os.environ | empty_cache, cwd=folder, text=True, start_new_session=True, **pipes
+    )
     if process.stdout.readline() != "ready\n":
         raise SystemExit(f"{name} did not start")
     return process

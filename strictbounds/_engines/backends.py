@@ -1,6 +1,6 @@
 """Running a cvxpy problem on a backend, without touching the warning filters or losing a Ctrl-C."""
 
-import signal
+import _thread
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -34,7 +34,7 @@ def run_backend(problem: cp.Problem, backend: str, settings: dict[str, Any]) -> 
     except cp.SolverError:
         return False
     if catches_interrupts and WAS_INTERRUPTED[backend](output):
-        signal.raise_signal(signal.SIGINT)
+        _thread.interrupt_main()  # a real signal might be caught by the backend in another thread
     with np.errstate(all="ignore"):
         solution = chain.invert(output, inverse)
         if solution.status not in cp.settings.SOLUTION_PRESENT:

@@ -10,6 +10,7 @@ from .._model.arrays import Array, Mask
 from .._model.compression import ReducedData
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
+from .._support.interrupts import interruptibly
 from .dispatch import EngineChoice, solve
 from .feasibility import feasible_batch
 from .kernels.verify import DUAL_TOLERANCE, OUTWARD_MARGIN
@@ -72,7 +73,8 @@ class Ends:
 
 def search_for(model: LinearModel, choice: EngineChoice | None = None, cuts: Array | None = None) -> "Search":
     """A search on `model`. `cuts` are rows a whose limits on a'x will be given with each draw."""
-    return Search(prepare(model, cuts), choice or EngineChoice())
+    operations = 10 * model.p**2 * (model.rank + model.p)
+    return Search(interruptibly(operations, prepare, model, cuts), choice or EngineChoice())
 
 
 class Search:

@@ -30,6 +30,7 @@ def breaks_any(A: Array, b: Array, x: Array) -> Mask:
     return np.concatenate([broken_rows(A, b, chunk).any(axis=1) for chunk in chunks]).reshape(x.shape[:-1])
 
 
+@interruptible(lambda A, *_: A.size * A.shape[1])
 def contradictory_rows(A: Array, b: Array) -> Indices:
     """Rows that are proved to exclude each other; none if the system has a solution, or no proof is found.
 

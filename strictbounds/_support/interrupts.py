@@ -5,7 +5,9 @@ thread while the main one waits. When the wait is interrupted, the work's stop f
 loops poll. A call that cannot poll, such as LAPACK's, runs to its end unseen, and its result is dropped.
 """
 
+import atexit
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
@@ -22,10 +24,11 @@ StopFlag = NDArray[np.bool_]  # (1,): an array, so that compiled code can read i
 
 LONG_WORK = 1e8  # arithmetic operations: far too few to delay Ctrl-C, yet enough to hide a thread's start
 WAKE_SECONDS = 0.1  # Windows does not interrupt a wait that has no time limit
-THREAD_NAME = "strictbounds work"
+EXIT_SECONDS = 1.0  # how long Python's exit waits for interrupted work
 
 _NEVER_SET: StopFlag = np.zeros(1, bool)
 _flag: ContextVar[StopFlag] = ContextVar("stop flag", default=_NEVER_SET)
+_running: dict[int, StopFlag] = {}  # the flag of each piece of work under way
 
 
 def stop_flag() -> StopFlag:
@@ -53,8 +56,10 @@ def run_until(flag: StopFlag, work: Callable[..., Result], *arguments: Any) -> R
     """``work(*arguments)``, with `flag` as its stop flag."""
     token = _flag.set(flag)
     try:
+        _running[id(token)] = flag
         return work(*arguments)
     finally:
+        _running.pop(id(token), None)
         _flag.reset(token)
 
 
@@ -74,7 +79,7 @@ def interruptibly(operations: float, work: Callable[..., Result], *arguments: An
             outcome.set_exception(error)
 
     with stopping_on_exit() as flag:
-        threading.Thread(target=copy_context().run, args=(run, flag), name=THREAD_NAME, daemon=True).start()
+        threading.Thread(target=copy_context().run, args=(run, flag), daemon=True).start()
         while not outcome.done():
             wait([outcome], WAKE_SECONDS)
     return outcome.result()
@@ -95,4 +100,12 @@ def interruptible(operations: Callable[..., float]) -> Callable[[Function], Func
 
 def is_work_abandoned() -> bool:
     """Whether interrupted work is still running unseen."""
-    return any(thread.name == THREAD_NAME for thread in threading.enumerate())
+    return any(flag[0] for flag in list(_running.values()))
+
+
+@atexit.register
+def _let_abandoned_work_end() -> None:
+    """Clarabel aborts the process if one of its calls returns while Python is shutting down."""
+    deadline = time.monotonic() + EXIT_SECONDS
+    while is_work_abandoned() and time.monotonic() < deadline:
+        time.sleep(0.01)
