@@ -14,7 +14,7 @@ ASYMMETRY_TOLERANCE = 1e-6  # in correlation units; admits matrices that were st
 STORED_ERROR = 1e-5  # in a correlation that was written with six digits
 RESOLVED = 32 * EPSILON  # times the size: a smaller eigenvalue of a correlation is mostly rounding error
 SMALLEST_RIDGE = 1e-8  # the length that it adds must outweigh the rounding that whitening then magnifies
-OPERATIONS_AT_ONCE = 10**10  # SciPy's triangular solve holds the GIL, so Ctrl-C waits for this many
+OPERATIONS_AT_ONCE = 10**10  # SciPy's triangular routines hold the GIL, so Ctrl-C waits for them
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Covariance:
             return cls(std, frozen(root))
         ridge = _ridge_for(correlation, name)
         np.fill_diagonal(correlation, correlation.diagonal() + ridge)
-        return cls(std, frozen(np.linalg.cholesky(correlation)), ridge)
+        return cls(std, frozen(_cholesky(correlation)), ridge)
 
     def whiten(self, values: Array, overwrite: bool = False) -> Array:
         """S⁻¹v: noise of this covariance becomes standard normal."""
@@ -125,13 +125,23 @@ def _solve_rows(root: Array, rows: Array, transpose: str) -> Array:
     return solved
 
 
+def _cholesky(matrix: Array) -> Array:
+    """The lower factor. NumPy's releases the GIL, and SciPy's is quicker on a small matrix."""
+    if len(matrix) ** 3 > OPERATIONS_AT_ONCE:
+        return np.asfortranarray(np.linalg.cholesky(matrix), float)
+    root, failed = lapack.dpotrf(matrix.T, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+    return root
+
+
 def _resolved_root(correlation: Array) -> Array | None:
     """The Cholesky factor, unless rounding error could have set the smallest eigenvalue."""
     try:
-        root = np.linalg.cholesky(correlation)  # NumPy's releases the GIL, and SciPy's does not
+        root = _cholesky(correlation)
     except np.linalg.LinAlgError:
         return None
-    smallest, _ = lapack.dpocon(root.T, 1.0, "U")  # 1/‖inverse‖₁
+    smallest, _ = lapack.dpocon(root, 1.0, "L")  # 1/‖inverse‖₁
     return root if smallest > RESOLVED * len(root) else None
 
 

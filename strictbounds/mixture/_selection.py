@@ -11,6 +11,9 @@ from scipy.linalg import solve_triangular
 
 from .._model.arrays import Array, as_count
 from .._support.errors import InputError
+from .._support.progress import polled_bar
+from .._support.runner import one_blas_thread
+from .._support.sharing import SharedSetting
 from ._candidates import COLLAPSED, NOT_CONVERGED, USABLE, Candidate
 
 FAMILIES = ("full", "tied", "diag", "spherical")
@@ -24,6 +27,15 @@ FLOOR = 1e-10  # added to whitened variances; a component that sinks to it has c
 DECISIVE = 10.0  # a difference in BIC that is not chance
 
 Parameters = tuple[Array, Array, Array]  # weights, means and full covariances
+
+
+def _ignoring_convergence() -> Any:
+    from sklearn.exceptions import ConvergenceWarning
+
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)  # `converged_` is read
+
+
+_QUIET_FITS = SharedSetting(_ignoring_convergence)
 
 
 @dataclass(frozen=True)
@@ -53,16 +65,17 @@ class MixtureSearch:
 
         `log_volume` is the log-determinant of the map back to the user's units, in which BIC is reported.
         """
-        from sklearn.exceptions import ConvergenceWarning
         from threadpoolctl import threadpool_limits
 
         generator = np.random.default_rng(rng)
         shuffled, seed = generator.permutation(white), int(generator.integers(2**31))
+        latest: dict[tuple[int, str], tuple[Candidate, Parameters]] = {}
+        bar = polled_bar(lambda: len(latest), "fitting", "candidates", None)
         # The arrays are thin, so threads only get in each other's way.
-        with threadpool_limits(1), warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # `converged_` is read instead
-            fits = self._grow(shuffled, log_volume, independent, seed)
-            tried = list({(pair[0].components, pair[0].family): pair for pair in fits}.values())
+        with _QUIET_FITS, one_blas_thread(), threadpool_limits(1, "openmp"), bar:
+            for candidate, parameters in self._grow(shuffled, log_volume, independent, seed):
+                latest[candidate.components, candidate.family] = candidate, parameters
+        tried = list(latest.values())
         if not (usable := [pair for pair in tried if pair[0].outcome == USABLE]):
             outcomes = " or ".join(sorted({candidate.outcome for candidate, _ in tried}))
             cause = f"every candidate ended as {outcomes}" if tried else "there are too few samples for them"

@@ -154,6 +154,17 @@ def test_a_stopped_run_tells_its_threads():
     assert told.wait(PATIENCE_SECONDS)
 
 
+def test_writing_many_rows_and_fitting_a_mixture_show_progress(tmp_path, capsys):
+    truth, noise = np.random.default_rng(0).normal(size=(2, 200))
+    problem = {"K": [[1.0]], "h": [1.0], "y": np.zeros((20_000, 1)), "noise_std": 1.0}
+    with progress.showing_progress(True):
+        sb.files.solve(problem, output=tmp_path / "out.nc")
+        sb.MixtureRegression.fit(truth, truth + noise, components=[1, 2], families="full")
+    shown = capsys.readouterr().err
+    assert "writing: 100%" in shown
+    assert "fitting: 2 candidates" in shown
+
+
 def test_an_error_in_long_work_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         interrupts.interruptibly(np.inf, divmod, 1, 0)
@@ -161,7 +172,7 @@ def test_an_error_in_long_work_reaches_the_caller():
 
 def test_whitening_in_blocks_changes_nothing(monkeypatch):
     matrix, rows = np.eye(4) + 0.5, np.random.default_rng(0).normal(size=(7, 4))
-    noise, root = covariance.Covariance.from_matrix(matrix, "noise", 4), np.linalg.cholesky(matrix)
     monkeypatch.setattr(covariance, "OPERATIONS_AT_ONCE", 3 * matrix.size)
+    noise, root = covariance.Covariance.from_matrix(matrix, "noise", 4), np.linalg.cholesky(matrix)
     np.testing.assert_allclose(noise.whiten(rows) @ root.T, rows)
     np.testing.assert_allclose(noise.unwhiten_weights(rows) @ root, rows)

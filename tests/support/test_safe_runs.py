@@ -205,6 +205,17 @@ def test_a_threaded_conic_study_leaves_the_warning_filters_alone():
     assert sb.ModelMisfitWarning in [warning.category for warning in caught]
 
 
+def test_mixture_fits_in_threads_leave_the_warning_filters_alone():
+    def fit(seed):
+        truth, noise = np.random.default_rng(seed).normal(size=(2, 200))
+        sb.MixtureRegression.fit(truth, truth + noise, components=[1, 2])
+
+    fit(0)  # importing scikit-learn adds filters of its own
+    before = list(warnings.filters)
+    joblib.Parallel(4, prefer="threads")(map(joblib.delayed(fit), range(8)))
+    assert warnings.filters == before
+
+
 def test_a_shared_setting_is_undone_by_the_last_to_leave():
     quiet, before = SharedSetting(lambda: warnings.catch_warnings(action="ignore")), list(warnings.filters)
     entered, may_leave = threading.Event(), threading.Event()
