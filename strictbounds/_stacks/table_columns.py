@@ -38,10 +38,11 @@ def _may_be_mixed(role: str, vectors: Array, in_columns: bool) -> bool:
         return True
     if vectors.shape[1] < 3 or (role == "h" and not in_columns):
         return False
-    rises = np.asarray((vectors[:, 1:] > vectors[:, :-1]).all(axis=1))
-    falls = np.asarray((vectors[:, 1:] < vectors[:, :-1]).all(axis=1))
-    steady = rises if rises[0] else falls  # as an axis does
-    return bool(steady[0] and (narrow or not steady[1:].any()))
+    with np.errstate(invalid="ignore"):  # bounds may be infinite
+        steps = np.diff(vectors) * np.sign(vectors[0, 1] - vectors[0, 0])
+    first_is_steady = (steps[0] > 0).all()  # it rises or falls throughout, as an axis does
+    no_other_is = (steps[1:] <= 0).any(axis=1).all()
+    return bool(first_is_steady and (narrow or no_other_is))
 
 
 def _mixed_table(

@@ -13,7 +13,8 @@ from ._numbers import is_value
 MAX_CSV_BYTES = 200_000_000
 SEPARATORS = ",;\t| "
 _NO_SEPARATOR = "\x1f"
-_COMMENT = re.compile(r"#(?!\d|N/A|[A-Z/0]+[!?])")  # "#1" is a label, and "#REF!" a formula that failed
+_COMMENT = re.compile(r"#(\s|#|$)|sep=")  # Excel may begin a file with "sep=;"
+_HASH_AND_WORDS = re.compile(r"#(?!\d|N/A|[A-Z/0]+[!?])")  # "#1" is a label, and "#REF!" a failed formula
 _LONG_TAIL = re.compile(r"^(.{500}.*?\d)[,;\t| ].*")  # a long line is cut after a number
 
 
@@ -30,8 +31,10 @@ class Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        """Whether it begins with ``#``."""
-        return bool(_COMMENT.match(self.cells[0]))
+        """Whether it begins with ``#``, other than as the label of some numbers."""
+        if _COMMENT.match(self.cells[0]):
+            return True
+        return bool(_HASH_AND_WORDS.match(self.cells[0])) and not any(map(is_value, self.cells))
 
 
 def read_text(path: Path) -> str:

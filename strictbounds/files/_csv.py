@@ -67,7 +67,9 @@ class CsvTable:
         if value is None and marks_that_fit(cell):
             fault = f"is not a number (the file's decimal mark is {self.decimal!r}; see --decimal)"
         elif value is None:
-            fault = "is not a number; if it is several cells, state their separator (--separator)"
+            fault = "is not a number"
+            if re.search(r"\d[,;|\s]", cell):
+                fault += "; if it is several, state their separator (--separator)"
         elif not self.decimal and {",": ".", ".": ","}[self.usual_decimal] in cell:
             fault = "is ambiguous, since its mark may group thousands; state the decimal mark (--decimal)"
         elif " " in cell and self.separator in ("", "\t") and not self.stated.separator:
@@ -98,13 +100,13 @@ def read_table(path: Path, stated: Dialect, columns: Sequence[str] = (), mark: s
         if mark is None:
             raise InputError(
                 f"{path}, line {rows[0].line}: {','.join(rows[0].cells)!r} may be one number or two. Use "
-                "--decimal , if it is one, or --separator , (and --column, to choose) if it is two"
+                "--decimal , if it is one. If it is two, choose with --column, or use --separator ,"
             )
         if mark == ",":
             separator = ""
             header, rows = split_header(list(split_rows(text, separator, path)), columns, path)
     if not rows:
-        raise InputError(f"{path} has no rows of numbers; if it should, state its separator (--separator)")
+        raise InputError(f"{path} has no rows of numbers: it is empty, or needs --separator")
     header, cells = rectangular(header, rows, path)
     usual = "," if separator == ";" or (not separator and mark == ",") else "."
     return CsvTable(path, header, cells, [row.line for row in rows], separator, stated, usual)

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from .._support.errors import InputError
 from ._cells import Row
 from ._numbers import is_value
 
 MAX_TITLE_ROWS = 200
+# A column under one of these headings holds labels, even if they are numbers.
+HEADINGS = {"", "index", "row", "id", "soundingid", "name", "names", "statename", "statenames", "state"}
+HEADINGS |= {"channel", "wavelength", "wavenumber", "draw", "sounding", "functional", "unit", "units"}
 _FAILED_FORMULA = re.compile(r"#[A-Z/0]+[!?]")
-_BESIDE_NUMBERS = re.compile(r"[\s,;|%$€£()\[\]<>±*~'\"]+")
+_BESIDE_NUMBERS = re.compile(r"[\s,;|%$€£()\[\]<>±≈*~?'\"]+|about|approx\.?")
 
 
 def loose(name: str) -> str:
@@ -22,7 +26,7 @@ def is_datum(cell: str) -> bool:
     """Whether a cell is a number, or a spoilt one such as ``<0.1`` or ``3 4``, which is no label or title."""
     if is_value(cell) or _FAILED_FORMULA.fullmatch(cell):
         return True
-    words = list(filter(None, _BESIDE_NUMBERS.split(cell)))
+    words = list(filter(None, _BESIDE_NUMBERS.split(normalize("NFKC", cell))))
     return bool(words) and all(map(is_value, words))
 
 

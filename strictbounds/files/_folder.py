@@ -8,18 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._support.errors import InputError
-from ._cells import SEPARATORS, find_separator, read_text, split_rows
 from ._csv import CsvTable, read_table
-from ._csv_layout import counts_up, is_datum, loose
+from ._csv_layout import HEADINGS, counts_up, is_datum, loose
+from ._name_lists import read_names
 from ._naming import role_named
 from ._numbers import is_value
 from ._settings import TEXT_ROLES, Settings
 from ._source import Source, Variable, in_memory, require_whole_ids
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", "")
-# A column under one of these headings holds labels, even if they are numbers.
-HEADINGS = {"", "index", "row", "id", "soundingid", "name", "names", "statename", "statenames", "state"}
-HEADINGS |= {"channel", "wavelength", "wavenumber", "draw", "sounding", "functional", "unit", "units"}
 
 
 def tables_in(folder: Path) -> list[Path]:
@@ -61,9 +58,10 @@ class FolderSource(Source):
         path = self._tables[name]
         column = self._settings.columns.get(role)
         if role in TEXT_ROLES:
-            return in_memory(name, self._respelled(self._texts(path, role, column)))
-        # K is read first. With nothing else to go by, its commas separate cells.
-        table = read_table(path, self._settings.dialect, mark="." if role == "K" else self._mark)
+            return in_memory(name, self._respelled(read_names(path, role, column, self._settings.dialect)))
+        # K is read first, with nothing else to go by.
+        has_columns = role == "K" or column is not None or len(self._settings.axes.get(role, ())) > 1
+        table = read_table(path, self._settings.dialect, mark="." if has_columns else self._mark)
         self._mark = self._mark or table.decimal or ("." if table.separator == "," else None)
         self._refuse_counting_headers(table)
         return in_memory(name, self._labelled(table, column))
@@ -80,39 +78,15 @@ class FolderSource(Source):
                     f"{role}.csv, choose a table with --map {role}=FILE, or leave it out with --map {role}="
                 )
 
-    def _texts(self, path: Path, role: str, column: str | int | None) -> list[str]:
-        """Texts along one row, or down the column that is headed for them, or else down the last."""
-        text = read_text(path)
-        separator = self._settings.dialect.separator or find_separator(text, SEPARATORS.strip(" "))
-        found = list(split_rows(text, separator if separator != " " else "", path))
-        gaps = np.flatnonzero(np.diff([row.line for row in found]) > 1) + 1
-        start = gaps[0] if len(gaps) == 1 and 2 * gaps[0] <= len(found) else 0  # empty rows set off a title
-        rows = [row.cells for row in found[start:] if not row.is_comment]
-        headings = [role, path.stem] if column is None else [str(column)]
-        own = {loose(heading).removesuffix("s") for heading in headings}
-        position = int(column) if column is not None and str(column).isdecimal() else None
-        for i, row in enumerate(rows[:-1]):
-            headed = [j for j, cell in enumerate(row) if loose(cell).removesuffix("s") in own]
-            if headed or loose(row[-1]) in HEADINGS - {""}:
-                position = headed[0] if headed else position
-                rows = rows[i + 1 :]
-                break
-        if position is not None:
-            cells = ["".join(row[position : position + 1]) for row in rows]
-        elif column is not None:
-            raise InputError(f"{path} has no column {column!r}")
-        else:
-            rows = [list(filter(None, row)) for row in rows]
-            cells = rows[0] if len(rows) == 1 else [row[-1] for row in rows]
-        require_whole_ids(path, cells)
-        return cells
-
     def _labelled(self, table: CsvTable, column: str | int | None) -> Any:
         """Columns of text are no part of the array, and one of them may label its rows."""
         cells = [table.texts(i) for i in range(len(table.rows[0]))]
         headed = [i for i, name in enumerate(table.header) if loose(name) in HEADINGS and (name or not i)][:1]
         worded = [i for i, texts in enumerate(cells) if any(texts) and not any(map(is_datum, texts))]
         numeric = [i for i in range(len(cells)) if i not in headed + worded] or list(range(len(cells)))
+        if not table.header and not table.stated.separator and column is None:
+            for i in worded:
+                _require_no_hidden_numbers(table, i)
         if column is not None:
             numeric = [_position(table, str(column))]
         naming = [i for i in headed + worded if i not in numeric and len(set(cells[i])) == len(cells[i])]
@@ -147,6 +121,24 @@ class FolderSource(Source):
                 f"the first rows of K, h and y in {table.path.parent} count 0, 1, 2, ... and may be headers "
                 "or data; save them without headers, or with names"
             )
+
+
+def _require_no_hidden_numbers(table: CsvTable, column: int) -> None:
+    """An unheaded column of text is left out, so it must not be the cells of another separator, or values."""
+    words = [cell.split() or [""] for cell in table.texts(column)]
+    ends_in_number = all(is_value(cell[-1]) for cell in words)
+    if column > 0:
+        hides = all(is_value(cell[0]) for cell in words)  # 40 # a note
+    elif table.separator == "\t":
+        hides = ends_in_number and not all(cell[-1].isdecimal() for cell in words)  # a 1.5<TAB>2.5
+    else:
+        is_fraction = table.separator == "," and all("".join(row[1:2]).isdecimal() for row in table.rows)
+        hides = ends_in_number and is_fraction and table.decimal != "."  # a 1,5
+    if hides:
+        raise InputError(
+            f"{table.path}, line {table.lines[0]}: {table.rows[0][column]!r} may be a label or hold a value; "
+            "give the table a header, or state --separator"
+        )
 
 
 def _position(table: CsvTable, column: str) -> int:

@@ -166,15 +166,21 @@ def _csv_rows(path: Path) -> Iterator[Mapping[str, Any]]:
         header = next((line for line in stream if "formatversion" in loose(line)), None)
         if header is None:
             raise InputError(f"{path} has no column format_version, so it holds no results of strictbounds")
-        reader = csv.reader(chain([header], stream), delimiter=find_separator(header, ",;\t|") or ",")
+        separator = find_separator(header, ",;\t|") or ","
+        padded = f"{separator} " in header
+        reader = csv.reader(chain([header], stream), delimiter=separator, skipinitialspace=padded)
         names = [_SPELT.get(loose(name), name) for name in next(reader)]
-        for cells in filter(any, reader):
+        if absent := [name for name in _TYPES if name not in names]:
+            raise InputError(f"{path} has lost the columns {absent}")
+        for cells in (cells for cells in reader if any(map(str.strip, cells))):
+            if len(cells) != len(names):
+                raise InputError(f"{path}: the row of {cells[0]!r} has {len(cells)} cells, not {len(names)}")
             row: dict[str, Any] = dict(zip(names, map(unguarded, cells), strict=True))
             mark = "," if "," in row["alpha"] else "."  # alpha always has a fraction
             for name in _FLOATS:
                 number = parse_number(row[name].strip(), mark)
                 if number is None:
-                    raise InputError(f"{path}: {name} holds {row[name]!r}, which is not a number")
+                    raise InputError(f"{path}: {name} {row[name]!r} is no number with the mark {mark!r}")
                 row[name] = number
             yield row
 
