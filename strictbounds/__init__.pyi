@@ -19,10 +19,10 @@ from ._model.results import IntervalResult as IntervalResult
 from ._model.results import Status as Status
 from ._solvers.affine import AffineDesign as AffineDesign
 from ._solvers.base import Solver as Solver
-from ._solvers.default import interval as interval
 from ._solvers.optimal_estimation import OptimalEstimation as OptimalEstimation
 from ._solvers.planning import pratt_bound as pratt_bound
 from ._solvers.prior_optimized import PriorOptimized as PriorOptimized
+from ._solvers.route import interval as interval
 from ._solvers.side_information import SideInformation as SideInformation
 from ._solvers.side_items import Exact as Exact
 from ._solvers.side_items import Measurement as Measurement

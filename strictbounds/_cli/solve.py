@@ -40,12 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--progress", action=argparse.BooleanOptionalAction, help="show a bar; by default, in a terminal"
     )
     parser.epilog = (
-        "Exit codes: 0 success, 1 some intervals failed, 2 bad arguments or input, 130 interrupted."
+        "Exit codes: 0 success; 1 some intervals failed, or the data reject the model more often than chance "
+        "explains; 2 bad arguments or input; 130 interrupted."
     )
 
 
 def run(arguments: argparse.Namespace) -> ExitCode:
-    """Solve, print, and say whether any interval failed."""
+    """Solve, print, and say whether any interval failed or too many were rejected."""
     quiet = warnings.catch_warnings(action="ignore", category=ModelMisfitWarning)  # the results say it
     with quiet, _cluster(arguments.scheduler) if arguments.scheduler else nullcontext():
         results = files.solve(
@@ -72,7 +73,9 @@ def run(arguments: argparse.Namespace) -> ExitCode:
         (write_csv if arguments.format == "csv" else write_json)(data_stdout(), results)
         for remark in results.remarks():
             print(remark, file=sys.stderr)
-    return ExitCode.PARTIAL_FAILURE if results.counts()["failed"] else ExitCode.SUCCESS
+    if results.counts()["failed"] or results.rejected_beyond_chance:
+        return ExitCode.PARTIAL_FAILURE
+    return ExitCode.SUCCESS
 
 
 @contextmanager

@@ -8,8 +8,8 @@ import numpy as np
 from .._model.arrays import Array
 from .._model.linear_model import LinearModel
 from .._model.results import IntervalResult
-from .._solvers.default import interval
 from .._solvers.planning import best_fitting_state, planning_state, pratt_bound, single_functional
+from .._solvers.route import interval
 from .._solvers.strict_bounds import OneAtATime
 from .._support.errors import InputError
 from .._support.table import Table, format_number

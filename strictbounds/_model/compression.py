@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,10 @@ class ReducedData:
 
     coordinates: Array  # (draws, rank)
     outside: Array  # (draws,)
+
+    def select(self, draws: Any) -> "ReducedData":
+        """The chosen draws: a slice, positions or a mask."""
+        return ReducedData(self.coordinates[draws], self.outside[draws])
 
 
 class Compression:

@@ -1,132 +1,96 @@
-"""What every solver shares: checking data, and shaping and labelling results."""
+"""The contract that every solver keeps, built in or a user's own."""
 
-import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._model.arrays import Array, Mask, as_level
+from .._model.arrays import Array, as_level
 from .._model.compression import ReducedData
-from .._model.fit import GoodnessOfFit
+from .._model.immutable import Immutable
 from .._model.linear_model import LinearModel
-from .._model.results import Certificate, Guarantee, IntervalResult, Status
-from .._support.errors import InputError, ModelMisfitWarning
+from .._model.problem import Problem
+from .._model.results import Guarantee, IntervalResult
+from .._support.errors import InputError
+from .intervals import Intervals, labelled
+from .stated_ends import NO_ENDS, StatedEnds
 
-MISSING_DATA = "y has a missing, masked or infinite value"
-UNVERIFIED = "no engine could verify an end"
-_STATUS_TEXT = np.array([Status.OK, Status.UNBOUNDED, Status.FAILED, Status.EMPTY], dtype=str)
+
+class _NameOfClass:
+    """A class attribute that gives each subclass its own name, until one of them sets it."""
+
+    def __get__(self, instance: Any, owner: type) -> str:
+        return owner.__name__
 
 
-@dataclass(frozen=True, eq=False)
-class Intervals:
-    """A batch of ends before they are labelled. NaN ends are failed, unless their draw is marked empty.
+class Solver(Immutable):
+    """A statistical method bound to a model and a level. Build it once, then solve for any data.
 
-    `empty` and `failed` map a reason to the draws that it applies to.
+    A subclass needs only `solve`, and then works in studies, in `files.solve` and in plots. A solver cannot
+    be changed: set attributes in ``__init__``, or with `functools.cached_property`.
+
+    Attributes
+    ----------
+    method : str
+        Its name in results. By default, the name of the class.
+    guarantee : Guarantee
+        By default "unstated". "finite-sample" becomes "approximate" if the model is approximate.
+    needs_channels : bool
+        True unless `solve_reduced` is defined with `solve` or after it. If it is false, studies and stacks
+        call `solve_reduced`, and studies do so from several threads.
     """
 
-    lower: Array  # (draws, k)
-    upper: Array
-    fit: GoodnessOfFit | Callable[[], GoodnessOfFit] | None  # of each draw, or a way to get it on demand
-    empty: Mapping[str, Mask] = field(default_factory=dict)
-    failed: Mapping[str, Mask] = field(default_factory=dict)
-    estimate: Array | None = None
-    radius: Array | None = None
-    certificates: tuple[Certificate, Certificate] | None = None
-    fallbacks: int = 0
-    notes: tuple[str, ...] = ()
+    method: Any = _NameOfClass()
+    guarantee: Guarantee = Guarantee.UNSTATED
+    needs_channels: ClassVar[bool] = True
 
-
-class Solver(ABC):
-    """A statistical method bound to a model and a level. Build it once, then solve for any data."""
-
-    method: str
-    guarantee: Guarantee
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # An inherited `solve_reduced` would bypass what a newer `solve` adds.
+        newest = next(vars(c) for c in cls.__mro__ if vars(c).keys() & {"solve", "solve_reduced"})
+        cls.needs_channels = "solve_reduced" not in newest
 
     def __init__(self, model: LinearModel, alpha: float = 0.05) -> None:
         if not isinstance(model, LinearModel):
             raise InputError(f"model must be a strictbounds.LinearModel, got {type(model).__name__}")
         self.model = model
         self.alpha = as_level(alpha)
+        if model.approximate and self.guarantee == Guarantee.FINITE_SAMPLE:
+            self.guarantee = Guarantee.APPROXIMATE
 
-    def solve(self, y: Any) -> IntervalResult:
-        """Intervals for `y`, (n,) or (draws, n). In a batch, a row with a missing value fails alone."""
-        data = self.model.as_data(y)
-        return self._checked(self._result(self._intervals(self._reduce(data)), data.shape[:-1]))
+    @classmethod
+    def for_problem(cls, problem: Problem, alpha: float = 0.05, engine: str = "auto") -> Self:
+        """The solver for a file's problem. Override this to use the problem's prior, or the engine."""
+        return cls(problem.model, alpha=alpha)
 
-    def solve_reduced(self, data: ReducedData) -> IntervalResult:
+    @abstractmethod
+    def solve(
+        self, y: Any, side: Any = None, *, certificates: bool = False, check_fit: bool = False
+    ) -> IntervalResult:
+        """Intervals for `y`, (n,) or (draws, n). A subclass may leave out every parameter but `y`."""
+
+    def solve_reduced(self, data: ReducedData, side: Any = None) -> IntervalResult:
         """Intervals for a batch of sufficient statistics, as coverage studies draw them. It never warns."""
-        return self._result(self._intervals(data), data.outside.shape)
+        raise InputError(f"{self.method} needs y itself, and not its sufficient statistics: call solve")
+
+    def result(self, lower: Any, upper: Any, estimate: Any = None) -> IntervalResult:
+        """Label ends of the shape ``y.shape[:-1] + h.shape[:-1]``. NaN or crossed ends count as failed."""
+        batch = np.shape(lower)[: np.ndim(lower) - self.model.h.ndim + 1]
+        ends = StatedEnds.checked(lower, upper, estimate, int(np.prod(batch)), len(self.model.H))
+        failed = {NO_ENDS: np.isnan(ends.lower).any(axis=1)}
+        found = Intervals(ends.lower, ends.upper, None, failed=failed, estimate=ends.estimate)
+        return labelled(self, found, batch, None)
+
+    def widened_ends(self, data: ReducedData, side: Any, noise_scale: Array) -> tuple[Array, Array] | None:
+        """Ends (draws, k) for noise that is `noise_scale` (draws,) times as large, if the method has them.
+
+        A rejected interval widens to these. Draws whose scale is not above 1 are ignored.
+        """
+        return None
+
+    def exact_performance(self, states: Array) -> tuple[Array, Array] | None:
+        """The coverage and the bias at each of `states`, (rows, p), if a formula gives them."""
+        return None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r}, alpha={self.alpha:g})"
-
-    @abstractmethod
-    def _intervals(self, data: ReducedData) -> Intervals: ...
-
-    def _reduce(self, y: Array) -> ReducedData:
-        return self.model.compression.reduce(y)
-
-    @staticmethod
-    def _checked(result: IntervalResult) -> IntervalResult:
-        """Warn if the fit is at hand and rejects the model."""
-        if isinstance(result.fit_source, GoodnessOfFit) and (verdict := result.fit.verdict()):
-            warnings.warn(verdict, ModelMisfitWarning, stacklevel=3)
-        return result
-
-    def _result(self, found: Intervals, batch: tuple[int, ...]) -> IntervalResult:
-        shape = batch + self.model.h.shape[:-1]
-        lower, upper, codes, reasons = _classify(found)
-        certificates = (
-            [_reshaped(c, shape) for c in found.certificates] if found.certificates else [None, None]
-        )
-        fit = found.fit and partial(_reshaped_fit, found.fit, batch)
-        return IntervalResult(
-            lower=lower.reshape(shape)[()],
-            upper=upper.reshape(shape)[()],
-            status=_STATUS_TEXT[codes.reshape(shape)] if shape else str(_STATUS_TEXT[codes.item()]),
-            guarantee=self.guarantee,
-            method=self.method,
-            alpha=self.alpha,
-            functional_names=self.model.functional_names,
-            units=self.model.units,
-            estimate=None if found.estimate is None else found.estimate.reshape(shape)[()],
-            radius=None if found.radius is None else found.radius.reshape(batch)[()],
-            lower_certificate=certificates[0],
-            upper_certificate=certificates[1],
-            fallbacks=found.fallbacks,
-            reasons=reasons,
-            notes=found.notes,
-            fit_source=fit() if fit and not callable(found.fit) else fit,
-        )
-
-
-def _reshaped_fit(
-    source: GoodnessOfFit | Callable[[], GoodnessOfFit], batch: tuple[int, ...]
-) -> GoodnessOfFit:
-    fit = source() if callable(source) else source
-    return GoodnessOfFit(fit.s2.reshape(batch)[()], fit.dof)
-
-
-def _classify(found: Intervals) -> tuple[Array, Array, Any, dict[int, str]]:
-    """Ends, positions in `_STATUS_TEXT`, and the reason for each draw that lacks an interval."""
-    length = found.upper - found.lower
-    codes = np.isinf(length).astype(np.intp)
-    absent = np.isnan(length)
-    if not np.count_nonzero(absent):
-        return found.lower, found.upper, codes, {}
-    codes[absent] = 2
-    reasons = dict.fromkeys(np.flatnonzero(absent.any(axis=1)).tolist(), UNVERIFIED)
-    for code, causes in ((3, found.empty), (2, found.failed)):
-        for reason, draws in causes.items():
-            codes[draws] = code
-            reasons.update(dict.fromkeys(np.flatnonzero(draws).tolist(), reason))
-    return np.where(absent, np.nan, found.lower), np.where(absent, np.nan, found.upper), codes, reasons
-
-
-def _reshaped(certificate: Certificate, shape: tuple[int, ...]) -> Certificate:
-    parts = certificate.state, certificate.w, certificate.c
-    return Certificate(*(part.reshape(shape + part.shape[-1:]) for part in parts))

@@ -1,9 +1,9 @@
-"""The base of the solvers that optimise over C, and which side information can therefore cut."""
+"""The solvers that optimise over C, and which side information can therefore cut."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from .._engines.dispatch import EngineChoice
 from .._engines.search import Ball, Ends, Limits, Search, search_for
 from .._model.arrays import Array, Mask
 from .._model.compression import ReducedData
+from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
-from .base import MISSING_DATA, Intervals, Solver
+from .intervals import MISSING_DATA, Intervals
+from .reduced_solver import ReducedSolver
+from .rejection import goodness_of_fit
 
 CONTRADICTION = "the side information contradicts the constraints"
 MISSING_SIDE = "a side value is missing"
@@ -27,7 +30,34 @@ class Cuts:
     reach: Array  # (cuts,): half the width of the limits, where it is the same in every draw; else NaN
 
 
-class ConstrainedSolver(Solver):
+def some_draws(data: ReducedData, limits: Limits | None, which: Any) -> tuple[ReducedData, Limits | None]:
+    """The data and the limits of the chosen draws."""
+    return data.select(which), None if limits is None else (limits[0][which], limits[1][which])
+
+
+class CuttableSolver(ReducedSolver):
+    """All that `SideInformation` asks of its base. A method that combines others subclasses this."""
+
+    @abstractmethod
+    def cut_by(self, cuts: Cuts, alpha: float) -> Self:
+        """This method at level `alpha`, on C cut by limits that come with each draw."""
+
+    @abstractmethod
+    def find_ends(
+        self, data: ReducedData, limits: Limits | None = None, /, noise_scale: Array | None = None
+    ) -> Intervals:
+        """Unlabelled ends. A cut solver needs `limits`, and `noise_scale` multiplies each draw's noise."""
+
+    @abstractmethod
+    def find_fit(self, data: ReducedData, limits: Limits | None = None) -> GoodnessOfFit:
+        """The goodness of fit alone."""
+
+    @abstractmethod
+    def typical_lengths(self, data: ReducedData, alpha: Array, limits: Limits) -> Array:
+        """(draws, k): about how long the interval would be, for noiseless data and a level for each draw."""
+
+
+class ConstrainedSolver(CuttableSolver):
     """A solver whose ends are verified optima over C."""
 
     def __init__(self, model: LinearModel, alpha: float, choice: EngineChoice) -> None:
@@ -35,17 +65,20 @@ class ConstrainedSolver(Solver):
         self._choice = choice
         self._cuts: Cuts | None = None
 
-    def _cut_by(self, cuts: Cuts) -> Self:
-        """Make this new solver work on C cut by per-draw limits, which `_intervals` then requires."""
-        self._cuts = cuts
-        return self
+    def cut_by(self, cuts: Cuts, alpha: float) -> Self:
+        """This method at level `alpha`, on C cut by limits that come with each draw."""
+        if self._cuts is not None and self._cuts.rows is cuts.rows:  # the search depends on the rows alone
+            return self._copy_with(alpha=alpha, _cuts=cuts, _search=self._search)
+        return self._copy_with(alpha=alpha, _cuts=cuts)
 
-    def _typical_lengths(self, data: ReducedData, alpha: Array, limits: Limits) -> Array:
+    def find_fit(self, data: ReducedData, limits: Limits | None = None) -> GoodnessOfFit:
+        """The goodness of fit alone."""
+        least = self._search.fit(data, limits)
+        return goodness_of_fit(self.model, data, least.s2, least.dof)
+
+    def typical_lengths(self, data: ReducedData, alpha: Array, limits: Limits) -> Array:
         """(draws, k): about how long the interval would be, for noiseless data and a level for each draw."""
         return self._search.ends(data, self._typical_ball(alpha), limits).lengths()
-
-    @abstractmethod
-    def _intervals(self, data: ReducedData, limits: Limits | None = None) -> Intervals: ...
 
     @abstractmethod
     def _typical_ball(self, alpha: Array) -> Ball:

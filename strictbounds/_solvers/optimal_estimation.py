@@ -2,24 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack
 from scipy.special import ndtr
 
-from .._model.arrays import Array, as_vector
+from .._model.arrays import Array, as_vector, frozen
 from .._model.compression import ReducedData
 from .._model.covariance import Covariance
 from .._model.factorisation import Householder, column_norms
-from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
+from .._model.problem import Problem
 from .._model.results import Guarantee
 from .._support.errors import InputError
 from .._support.interrupts import interruptibly
 from .._support.table import Table, Tabular, format_number
-from .base import MISSING_DATA, Intervals, Solver
+from .intervals import MISSING_DATA, Intervals
 from .quantiles import normal_quantile
+from .reduced_solver import ReducedSolver
+from .rejection import fit_on_all
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +46,7 @@ class ErrorBudget(Tabular):
         return Table("Error budget", ["functional", "noise", "smoothing", "interference", "total"], rows)
 
 
-class OptimalEstimation(Solver):
+class OptimalEstimation(ReducedSolver):
     """The posterior mean ± z posterior standard deviations, under a Gaussian prior. Constraints are ignored.
 
     Coverage is 1 − α on average over the prior. At a fixed state it can be far lower: see `coverage`.
@@ -60,17 +62,23 @@ class OptimalEstimation(Solver):
 
     method = "optimal-estimation"
     guarantee = Guarantee.BAYESIAN
+    _defers_fit = True
 
     def __init__(self, model: LinearModel, prior_mean: Any, prior_cov: Any, alpha: float = 0.05) -> None:
         super().__init__(model, alpha)
         if prior_mean is None or prior_cov is None:
             raise InputError("optimal estimation needs both prior_mean and prior_cov")
-        self.prior_mean = as_vector(prior_mean, "prior_mean", model.p, model.names)
+        self.prior_mean = frozen(as_vector(prior_mean, "prior_mean", model.p, model.names))
         self._prior = Covariance.from_matrix(prior_cov, "prior_cov", model.p, model.names)
         # With Σa = SS' and [RS; I] = QT, the posterior covariance is (ST⁻¹)(ST⁻¹)'. No K'K is formed.
         self._qr = interruptibly(5 * model.p**3, _stacked_qr, self._prior, model.compression.R)
         self._root_of_H = self._root(model.H)
         self._gain_of_H = self._gain(self._root_of_H)
+
+    @classmethod
+    def for_problem(cls, problem: Problem, alpha: float = 0.05, engine: str = "auto") -> Self:
+        """With the problem's prior."""
+        return cls(problem.model, problem.prior_mean, problem.prior_cov, alpha)
 
     @cached_property
     def posterior_cov(self) -> Array:
@@ -113,7 +121,8 @@ class OptimalEstimation(Solver):
     def retrieve(self, y: Any) -> Array:
         """The posterior mean of the whole state, of shape ``y.shape[:-1] + (p,)``."""
         data = self.model.as_data(y)
-        states = self.prior_mean + self._innovation(self._reduce(data)) @ self._reduced_gain.T
+        innovation = self._innovation(self.model.compression.reduce(data))
+        states = self.prior_mean + innovation @ self._reduced_gain.T
         return states.reshape(*data.shape[:-1], self.model.p)
 
     def estimate(self, y: Any) -> Any:
@@ -157,6 +166,24 @@ class OptimalEstimation(Solver):
         names = self.model.functional_names
         return ErrorBudget(self.standard_error, smoothing, interference, self.posterior_std, names)
 
+    def exact_performance(self, states: Array) -> tuple[Array, Array]:
+        """`coverage` and `bias` at each of `states`."""
+        return self.coverage(states), self.bias(states)
+
+    def find_ends(self, data: ReducedData, side: Any = None, /) -> Intervals:
+        """The credible intervals, unlabelled."""
+        estimate = self.model.H @ self.prior_mean + self._innovation(data) @ self._gain_of_H.T
+        missing = np.isnan(data.outside)
+        estimate[missing] = np.nan
+        reach = normal_quantile(self.alpha) * self.posterior_std
+        return Intervals(
+            estimate - reach,
+            estimate + reach,
+            partial(fit_on_all, self.model, data),
+            failed={MISSING_DATA: missing},
+            estimate=estimate,
+        )
+
     @cached_property
     def _reduced_gain(self) -> Array:
         return self._gain(self._root(np.eye(self.model.p)))
@@ -172,25 +199,8 @@ class OptimalEstimation(Solver):
     def _like_theta(self, values: Array) -> Any:
         return values.reshape(self.model.h.shape[:-1])[()]
 
-    def _fit(self, data: ReducedData) -> GoodnessOfFit:
-        from .._engines.search import search_for  # the estimate itself needs no engine
-
-        return search_for(self.model).fit(data)
-
     def _innovation(self, data: ReducedData) -> Array:
         return data.coordinates - self.model.compression.R @ self.prior_mean
-
-    def _intervals(self, data: ReducedData) -> Intervals:
-        estimate = self.model.H @ self.prior_mean + self._innovation(data) @ self._gain_of_H.T
-        estimate[missing := np.isnan(data.outside)] = np.nan
-        reach = normal_quantile(self.alpha) * self.posterior_std
-        return Intervals(
-            estimate - reach,
-            estimate + reach,
-            partial(self._fit, data),
-            failed={MISSING_DATA: missing},
-            estimate=estimate,
-        )
 
 
 def _stacked_qr(prior: Covariance, R: Array) -> Householder:

@@ -1,24 +1,23 @@
 """A guaranteed interval that is affine in the data, and shortest near a reference state."""
 
-from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._engines.dispatch import EngineChoice
 from .._engines.search import Ball, Ends, Limits
-from .._model.arrays import Array, as_vector
+from .._model.arrays import Array, Mask, as_vector, frozen
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
-from .._model.results import Guarantee, IntervalResult
+from .._model.problem import Problem
+from .._model.results import Guarantee
 from .._support.errors import InputError
 from .affine import AffineDesign, on_channels
-from .base import MISSING_DATA, Intervals
 from .constrained import CONTRADICTION, ConstrainedSolver
 from .designing import design_by_draw, design_on_all
+from .intervals import MISSING_DATA, Intervals
 from .noiseless import within_constraints
-from .quantiles import normal_quantile
 
 
 class PriorOptimized(ConstrainedSolver):
@@ -38,7 +37,7 @@ class PriorOptimized(ConstrainedSolver):
     Notes
     -----
     A batch costs one matrix product, and has no goodness of fit unless it is solved with ``check_fit=True``.
-    One y, and `strictbounds.interval`, always have one.
+    One y, and `strictbounds.interval`, always have one. Ends that cross are swapped, and a note says so.
     """
 
     method = "prior-optimized"
@@ -50,25 +49,51 @@ class PriorOptimized(ConstrainedSolver):
             raise InputError(
                 "reference: the prior-optimized interval needs a reference state, such as prior_mean"
             )
-        self.reference = as_vector(reference, "reference", model.p, model.names)
+        self.reference = frozen(as_vector(reference, "reference", model.p, model.names))
+
+    @classmethod
+    def for_problem(cls, problem: Problem, alpha: float = 0.05, engine: str = "auto") -> Self:
+        """With the problem's reference state."""
+        return cls(problem.model, problem.reference, alpha, engine)
 
     @cached_property
     def design(self) -> AffineDesign:
         """The weights on y, and the bound on their bias."""
         return on_channels(self._plan[0], self.model)
 
-    def solve(self, y: Any, check_fit: bool = False) -> IntervalResult:
-        """Intervals for `y`, (n,) or (draws, n). `check_fit` checks a batch against the model at once."""
-        checked = self.model.as_data(y)
-        if check_fit or checked.ndim == 1:
-            data = self._reduce(checked)
-            found = replace(self._intervals(data), fit=self._search.fit(data))
+    def find_ends(
+        self, data: ReducedData, limits: Limits | None = None, /, noise_scale: Array | None = None
+    ) -> Intervals:
+        """Unlabelled ends. A cut solver needs `limits`, and `noise_scale` multiplies each draw's noise."""
+        if limits is None:
+            design, ends = self._plan
+            floors = self._range
+            contradictory = np.zeros(len(data.outside), bool)
+            fallbacks = ends.fallbacks
         else:
-            found = self._one_product(checked)
-        return self._checked(self._result(found, checked.shape[:-1]))
+            planned = self._planned_limits(self._state, limits)
+            design, ends = design_by_draw(self._search, self.model, self._state, self.alpha, planned, limits)
+            ranges = self._search.ranges(limits)
+            floors = ranges.values
+            contradictory = ranges.contradictory
+            fallbacks = ends.fallbacks + ranges.fallbacks
+        lower, upper = design.ends(data.coordinates, 1.0 if noise_scale is None else noise_scale)
+        missing = self._missing(data, limits)
+        lower[np.any([contradictory, *missing.values()], axis=0)] = np.nan
+        lower, upper, crossed = _clipped(lower, upper, floors)
+        return Intervals(
+            lower,
+            upper,
+            partial(self.find_fit, data, limits),
+            empty={CONTRADICTION: contradictory},
+            failed=missing,
+            crossed=crossed,
+            fallbacks=fallbacks,
+            notes=self._unbounded_notes(ends),
+        )
 
     def _typical_ball(self, alpha: Array) -> Ball:
-        return Ball(normal_quantile(alpha) ** 2)
+        return Ball(self.model.noise.quantile(alpha) ** 2)
 
     @cached_property
     def _state(self) -> Array:
@@ -83,8 +108,8 @@ class PriorOptimized(ConstrainedSolver):
     def _range(self) -> Array:
         return self._search.floors()
 
-    def _one_product(self, y: Array) -> Intervals:
-        lower, upper = _clipped(*self.design.ends(y), self._range)
+    def _without_reducing(self, y: Array) -> Intervals:
+        lower, upper, crossed = _clipped(*self.design.ends(y), self._range)
         missing = np.isnan(lower[:, 0])
         missing[missing] = ~np.isfinite(y[missing]).all(axis=1)
         ends = self._plan[1]
@@ -93,29 +118,8 @@ class PriorOptimized(ConstrainedSolver):
             upper,
             None,
             failed={MISSING_DATA: missing},
+            crossed=crossed,
             fallbacks=ends.fallbacks,
-            notes=self._unbounded_notes(ends),
-        )
-
-    def _intervals(self, data: ReducedData, limits: Limits | None = None) -> Intervals:
-        if limits is None:
-            design, ends = self._plan
-            floors, contradictory, fallbacks = self._range, np.zeros(len(data.outside), bool), 0
-        else:
-            planned = self._planned_limits(self._state, limits)
-            design, ends = design_by_draw(self._search, self.model, self._state, self.alpha, planned, limits)
-            ranges = self._search.ranges(limits)
-            floors, contradictory, fallbacks = ranges.values, ranges.contradictory, ranges.fallbacks
-        lower, upper = _clipped(*design.ends(data.coordinates), floors)
-        missing = self._missing(data, limits)
-        lower[np.any([contradictory, *missing.values()], axis=0)] = np.nan
-        return Intervals(
-            lower,
-            upper,
-            partial(self._search.fit, data, limits),
-            empty={CONTRADICTION: contradictory},
-            failed=missing,
-            fallbacks=ends.fallbacks + fallbacks,
             notes=self._unbounded_notes(ends),
         )
 
@@ -132,11 +136,20 @@ class PriorOptimized(ConstrainedSolver):
         return np.where(is_range, low, at_state - reach), np.where(is_range, high, at_state + reach)
 
 
-def _clipped(lower: Array, upper: Array, floors: Array) -> tuple[Array, Array]:
-    """The ends, within the range that the costs' `floors` on C give; one of NaN clips nothing.
+def _clipped(lower: Array, upper: Array, floors: Array) -> tuple[Array, Array, Mask | None]:
+    """The ends, within the range that the costs' `floors` on C give, and which crossed, if any did.
 
-    Crossed ends cover nothing, so swapping them only widens.
+    A floor of NaN clips nothing. Crossed ends cover nothing, so swapping them only widens.
     """
-    k, floors = len(floors) // 2, np.fmax(floors, -np.inf)
-    least, greatest = floors[:k].T, 0.0 - floors[k:].T
-    return np.minimum(lower, upper).clip(least, greatest), np.maximum(lower, upper).clip(least, greatest)
+    k = len(floors) // 2
+    floors = np.fmax(floors, -np.inf)
+    least = floors[:k].T
+    greatest = 0.0 - floors[k:].T
+    lower = np.maximum(lower, least)
+    upper = np.minimum(upper, greatest)
+    crossed = lower > upper
+    if not np.count_nonzero(crossed):
+        return lower, upper, None
+    swapped_lower = np.maximum(np.minimum(lower, upper), least)
+    swapped_upper = np.minimum(np.maximum(lower, upper), greatest)
+    return swapped_lower, swapped_upper, crossed

@@ -1,24 +1,46 @@
-"""Solvers by name, for the command line and for stacks of soundings."""
+"""Methods by name, for `interval`, files and the command line."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 from .._model.problem import Problem
 from .._support.errors import InputError
 from .base import Solver
-from .default import guaranteed_solver
+from .default import Default
 from .optimal_estimation import OptimalEstimation
 from .prior_optimized import PriorOptimized
 from .strict_bounds import Conditional, OneAtATime, Simultaneous
 
 METHODS: dict[str, Callable[[Problem, float, str], Solver]] = {
-    "default": lambda p, alpha, engine: guaranteed_solver(p.model, p.reference, alpha, engine),
-    "oe": lambda p, alpha, engine: OptimalEstimation(p.model, p.prior_mean, p.prior_cov, alpha),
-    "simultaneous": lambda p, alpha, engine: Simultaneous(p.model, alpha, engine),
-    "simultaneous-reduced": lambda p, alpha, engine: Simultaneous(p.model, alpha, engine, reduced=True),
-    "one-at-a-time": lambda p, alpha, engine: OneAtATime(p.model, alpha, engine),
-    "prior-optimized": lambda p, alpha, engine: PriorOptimized(p.model, p.reference, alpha, engine),
-    "conditional": lambda p, alpha, engine: Conditional(p.model, alpha, engine),
+    "default": Default.for_problem,
+    "oe": OptimalEstimation.for_problem,
+    "simultaneous": Simultaneous.for_problem,
+    "simultaneous-reduced": partial(Simultaneous.for_problem, reduced=True),
+    "one-at-a-time": OneAtATime.for_problem,
+    "prior-optimized": PriorOptimized.for_problem,
+    "conditional": Conditional.for_problem,
 }
+
+
+class Method(NamedTuple):
+    """A way to build a solver for any problem. It travels to workers, so they need no registry."""
+
+    name: str
+    build: Callable[[Problem, float, str], Solver]
+    needs_channels: bool = False
+
+
+def as_method(given: Any) -> Method:
+    """From a name in `METHODS`, or a subclass of `Solver`."""
+    if isinstance(given, str) and given in METHODS:
+        return Method(given, METHODS[given])
+    if isinstance(given, type) and issubclass(given, Solver):
+        return Method(given.method, given.for_problem, given.needs_channels)
+    raise InputError(
+        f"unknown method {given!r}; the methods are {', '.join(METHODS)}, "
+        "and in Python any subclass of strictbounds.Solver"
+    )
 
 
 def default_methods(problem: Problem) -> list[str]:
@@ -27,8 +49,6 @@ def default_methods(problem: Problem) -> list[str]:
     return ["default", "oe"] if has_prior else ["default"]
 
 
-def make_solver(name: str, problem: Problem, alpha: float = 0.05, engine: str = "auto") -> Solver:
-    """The solver called `name`. The problem's prior mean is the reference state."""
-    if name not in METHODS:
-        raise InputError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
-    return METHODS[name](problem, alpha, engine)
+def make_solver(method: Any, problem: Problem, alpha: float = 0.05, engine: str = "auto") -> Solver:
+    """The solver that `method` stands for, on this problem."""
+    return as_method(method).build(problem, alpha, engine)

@@ -1,5 +1,6 @@
 """Version 3: narrowing C with information from other sources."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,28 +9,31 @@ from typing import Any
 import numpy as np
 
 from .._engines.search import Limits
-from .._model.arrays import Array, as_level, as_vector, require_finite
+from .._model.arrays import Array, as_level, as_vector, frozen, require_finite
 from .._model.compression import ReducedData
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
-from .._model.results import IntervalResult
 from .._support.errors import InputError
-from .base import Intervals, Solver
 from .budgets import split_budget
-from .constrained import ConstrainedSolver, Cuts
-from .default import guaranteed_solver
+from .constrained import Cuts, CuttableSolver
+from .default import Default
+from .intervals import Intervals
 from .noiseless import noiseless_data, spread_of_states, within_constraints
-from .prior_optimized import PriorOptimized
 from .quantiles import normal_quantile
+from .reduced_solver import ReducedSolver
 from .side_items import Range, SideItem, as_side_table
 
 NEVER = 1e-9  # the chance that a measurement misses its limits in the goodness-of-fit test
 
 
-class SideInformation(Solver):
+class SideInformation(ReducedSolver):
     """The base solver at level γ, on C cut by side ranges that fail with chances α_i, where γ + Σα_i <= α.
 
     It has the base solver's guarantee, if the side information is independent of y and as good as stated.
+
+    In ``solve(y, side)``, `side` is an array of shape (columns,) or (draws, columns), with one column for
+    each item and two for a range. It may also be a list with one entry for each item, or a mapping from
+    targets to entries. A draw whose side values contradict C is empty; one with a missing value fails.
 
     Parameters
     ----------
@@ -39,7 +43,7 @@ class SideInformation(Solver):
     reference : (p,) array, optional
         A guess at the state that does not depend on y.
     base : solver class, optional
-        By default `PriorOptimized` with a reference and `Conditional` without. `OneAtATime` and
+        By default, the method of `interval`. `PriorOptimized`, `Conditional`, `OneAtATime` and
         `Simultaneous` work too, and `functools.partial` sets a base's options.
     gamma : float, optional
         The inner level. This and the measurements' alphas, where not set, are chosen to minimise the length
@@ -58,7 +62,7 @@ class SideInformation(Solver):
         items: Sequence[SideItem] | SideItem,
         alpha: float = 0.05,
         reference: Any = None,
-        base: Callable[..., ConstrainedSolver] | None = None,
+        base: Callable[..., CuttableSolver] | None = None,
         gamma: float | None = None,
     ) -> None:
         super().__init__(model, alpha)
@@ -66,39 +70,20 @@ class SideInformation(Solver):
         if not self.items or not all(isinstance(item, SideItem) for item in self.items):
             raise InputError("items must be a list of one or more Measurement, Exact or Range objects")
         self.reference = (
-            None if reference is None else as_vector(reference, "reference", model.p, model.names)
+            None if reference is None else frozen(as_vector(reference, "reference", model.p, model.names))
         )
         self._rows = np.array([model.states.weights(item.target, "target") for item in self.items])
         self._is_range = np.array([isinstance(item, Range) for item in self.items])
         self._std = np.array([float(item.std) for item in self.items])
-        self._base = self._make_base(base)._cut_by(Cuts(self._rows, np.full(len(self._rows), np.nan)))
+        planner = self._make_base(base).cut_by(Cuts(self._rows, np.full(len(self._rows), np.nan)), self.alpha)
         inner = None if gamma is None else as_level(gamma, "gamma")
-        self.gamma, self.budgets = split_budget(
-            self.alpha, inner, [item.alpha for item in self.items], self._score
-        )
-        self._base.alpha = self.gamma
-        self._base._cut_by(Cuts(self._rows, np.where(self._is_range, np.nan, self._reach(self.budgets))))
-        self.method, self.guarantee = f"side-information ({self._base.method})", self._base.guarantee
-
-    def solve(self, y: Any, side: Any = None) -> IntervalResult:
-        """Intervals for `y`, (n,) or (draws, n), given the side values.
-
-        `side` is an array of shape (columns,) or (draws, columns), with one column for each item and two for
-        a range. It may also be a list with one entry for each item, or a mapping from targets to entries.
-        A draw whose side values contradict C is empty; one with a missing value fails.
-        """
-        checked = self.model.as_data(y)
-        data = self._reduce(checked)
-        table = as_side_table(side, self.items, len(data.outside))
-        if checked.ndim == 1:
-            require_finite(table[0], "side", allow_infinite=True)
-        found = replace(self._intervals(data, table), fit=self._fit(data, table))
-        return self._checked(self._result(found, checked.shape[:-1]))
-
-    def solve_reduced(self, data: ReducedData, side: Any = None) -> IntervalResult:
-        """As `solve`, for a batch of sufficient statistics."""
-        table = as_side_table(side, self.items, len(data.outside))
-        return self._result(self._intervals(data, table), data.outside.shape)
+        given = [item.alpha for item in self.items]
+        self.gamma, self.budgets = split_budget(self.alpha, inner, given, partial(self._score, planner))
+        frozen(self.budgets)
+        reach = np.where(self._is_range, np.nan, self._reach(self.budgets))
+        self._base = planner.cut_by(Cuts(self._rows, reach), self.gamma)
+        self.method = f"side-information ({self._base.method})"
+        self.guarantee = self._base.guarantee
 
     def simulate_side(self, x: Any, draws: int, rng: Any = None) -> Array:
         """(draws, columns): synthetic side values when the true state is `x`, (p,) or (draws, p).
@@ -119,15 +104,25 @@ class SideInformation(Solver):
                 columns += [centre - item.half_width, centre + item.half_width]
         return np.column_stack(columns)
 
-    def _intervals(self, data: ReducedData, table: Array | None = None) -> Intervals:
-        assert table is not None
-        found = self._base._intervals(data, self._limits(table, self._reach(self.budgets)))
-        return replace(found, fit=partial(self._fit, data, table))
+    def find_ends(self, data: ReducedData, table: Any = None, /) -> Intervals:
+        """The base's ends, within the limits that a checked table of side values gives."""
+        found = self._base.find_ends(data, self._limits(table, self._reach(self.budgets)))
+        return replace(found, fit=partial(self._fit, data, table.copy()))
+
+    def widened_ends(self, data: ReducedData, side: Any, noise_scale: Array) -> tuple[Array, Array] | None:
+        """Those of the base, for a checked table of side values."""
+        return self._base.widened_ends(data, self._limits(side, self._reach(self.budgets)), noise_scale)
+
+    def _checked_side(self, side: Any, batch: tuple[int, ...]) -> Array:
+        table = as_side_table(side, self.items, batch[0] if batch else 1)
+        if not batch:
+            require_finite(table[0], "side", allow_infinite=True)
+        return table
 
     def _fit(self, data: ReducedData, table: Array) -> GoodnessOfFit:
         """A budgeted range may miss though nothing is wrong, so the fit uses limits that all but never do."""
         reach = np.where(self._is_range & (self.budgets > 0), np.inf, self._reach(np.full(1, NEVER)))
-        return self._base._search.fit(data, self._limits(table, reach))
+        return self._base.find_fit(data, self._limits(table, reach))
 
     def _limits(self, table: Array, reach: Array) -> Limits:
         last = np.cumsum([item.columns for item in self.items]) - 1
@@ -139,19 +134,19 @@ class SideInformation(Solver):
         """z·std for each measurement, and zero for the other items."""
         return normal_quantile(np.where(self._std > 0, budgets, 1.0)) * self._std
 
-    def _make_base(self, base: Callable[..., ConstrainedSolver] | None) -> ConstrainedSolver:
+    def _make_base(self, base: Callable[..., CuttableSolver] | None) -> CuttableSolver:
         if base is None:
-            return guaranteed_solver(self.model, self.reference, self.alpha)
-        kind = getattr(base, "func", base)
-        if not (isinstance(kind, type) and issubclass(kind, ConstrainedSolver)):
+            return Default(self.model, self.reference, self.alpha)
+        if not hasattr(getattr(base, "func", base), "cut_by") or not callable(base):
             raise InputError(
                 f"base must be one of the classes PriorOptimized, Conditional, OneAtATime and Simultaneous, "
                 f"got {base!r}"
             )
-        needs = {"reference": self.reference} if issubclass(kind, PriorOptimized) else {}
+        takes_reference = "reference" in inspect.signature(base).parameters
+        needs = {"reference": self.reference} if takes_reference else {}
         return base(self.model, alpha=self.alpha, **needs)
 
-    def _score(self, candidates: Array) -> Array:
+    def _score(self, planner: CuttableSolver, candidates: Array) -> Array:
         """The mean log length for each row (γ, α_1, ...), on noiseless data and error-free side values."""
         model = self.model
         states = (
@@ -164,7 +159,7 @@ class SideInformation(Solver):
         reach = self._reach(levels[:, 1:]) + [np.inf if width is None else width for width in planned]
         centres = np.repeat(states @ self._rows.T, len(candidates), axis=0)
         limits: Limits = centres - reach, centres + reach
-        lengths = self._base._typical_lengths(
+        lengths = planner.typical_lengths(
             noiseless_data(model, states, len(candidates)), levels[:, 0], limits
         )
         by_candidate = (

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from .._engines.dispatch import EngineChoice
 from .._engines.search import Ball, Ends, Limits
 from .._model.arrays import Array
 from .._model.compression import ReducedData
-from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
-from .._model.results import Guarantee, IntervalResult
+from .._model.problem import Problem
+from .._model.results import Guarantee
 from .._support.errors import InputError
-from .base import Intervals
-from .constrained import CONTRADICTION, ConstrainedSolver
-from .quantiles import chi2_quantile, normal_quantile
+from .constrained import CONTRADICTION, ConstrainedSolver, some_draws
+from .intervals import Intervals
+from .rejection import goodness_of_fit
 
 NO_FIT = "s² exceeds the squared radius, so no allowed state fits the data at this level"
 
@@ -37,31 +37,44 @@ class StrictBounds(ConstrainedSolver):
     ) -> None:
         super().__init__(model, alpha, EngineChoice(engine, backend, fit_backend))
 
-    def solve(self, y: Any, certificates: bool = False) -> IntervalResult:
-        """Intervals for `y`, (n,) or (draws, n). In a batch, a row with a missing value fails alone.
+    @classmethod
+    def for_problem(cls, problem: Problem, alpha: float = 0.05, engine: str = "auto", **options: Any) -> Self:
+        """The solver for a file's problem."""
+        return cls(problem.model, alpha, engine, **options)
 
-        With `certificates`, the result also holds each end's extreme state and its proof.
-        """
-        checked = self.model.as_data(y)
-        data = self._reduce(checked)
-        ends = self._search.ends(data, self._ball, keep=certificates)
-        found = self._labelled(ends, data, None)
-        if certificates:
-            proofs = restated(self.model, self._search.prepared, np.atleast_2d(checked), data, ends)
-            found = replace(found, certificates=proofs)
-        return self._checked(self._result(found, checked.shape[:-1]))
+    def find_ends(
+        self, data: ReducedData, limits: Limits | None = None, /, noise_scale: Array | None = None
+    ) -> Intervals:
+        """Unlabelled ends. A cut solver needs `limits`, and `noise_scale` multiplies each draw's noise."""
+        if noise_scale is not None:
+            return self._with_scaled_noise(data, limits, noise_scale)
+        return self._described(self._search.ends(data, self._ball, limits), data, limits)
 
     @property
     @abstractmethod
     def _ball(self) -> Ball: ...
 
-    def _intervals(self, data: ReducedData, limits: Limits | None = None) -> Intervals:
-        return self._labelled(self._search.ends(data, self._ball, limits), data, limits)
+    def _certified(self, y: Array, data: ReducedData) -> Intervals:
+        ends = self._search.ends(data, self._ball, keep=True)
+        proofs = restated(self.model, self._search.prepared, np.atleast_2d(y), data, ends)
+        return replace(self._described(ends, data, None), certificates=proofs)
 
-    def _labelled(self, ends: Ends, data: ReducedData, limits: Limits | None) -> Intervals:
+    def _with_scaled_noise(self, data: ReducedData, limits: Limits | None, noise_scale: Array) -> Intervals:
+        """One draw at a time, since a batch shares its face limits."""
+        lower, upper = np.empty((2, len(noise_scale), len(self.model.H)))
+        ball = self._ball
+        for draw, variance in enumerate(noise_scale**2):
+            scaled = ball._replace(
+                allowance=variance * ball.allowance, face_limits=variance * ball.face_limits
+            )
+            own_data, own_limits = some_draws(data, limits, [draw])
+            lower[draw], upper[draw] = self._search.ends(own_data, scaled, own_limits).split()
+        return Intervals(lower, upper, None)
+
+    def _described(self, ends: Ends, data: ReducedData, limits: Limits | None) -> Intervals:
         return Intervals(
             *ends.split(),
-            GoodnessOfFit(ends.s2, self._search.prepared.misfit_dof),
+            goodness_of_fit(self.model, data, ends.s2, self._search.prepared.misfit_dof),
             empty={NO_FIT: ends.s2 > ends.radius2, CONTRADICTION: ends.contradictory},
             failed=self._missing(data, limits),
             radius=np.sqrt(ends.radius2) if not len(self._ball.face_limits) else None,
@@ -91,6 +104,7 @@ class Simultaneous(StrictBounds):
         The same for s²; by default, `backend`.
     """
 
+    method = "simultaneous"
     guarantee = Guarantee.FINITE_SAMPLE
 
     def __init__(
@@ -105,16 +119,17 @@ class Simultaneous(StrictBounds):
     ) -> None:
         super().__init__(model, alpha, engine, backend=backend, fit_backend=fit_backend)
         self.reduced = reduced
-        self.method = "simultaneous-reduced" if reduced else "simultaneous"
+        if reduced:
+            self.method = "simultaneous-reduced"
 
     @cached_property
     def _ball(self) -> Ball:
         dof = self.model.rank if self.reduced else self.model.n
-        return Ball(chi2_quantile(dof, self.alpha), above_fit=self.reduced)
+        return Ball(self.model.noise.squared_radius(dof, self.alpha), above_fit=self.reduced)
 
     def _typical_ball(self, alpha: Array) -> Ball:
         dof = self.model.rank if self.reduced else self.model.n
-        return Ball(np.maximum(chi2_quantile(dof, alpha) - (dof - self.model.rank), 1.0))
+        return Ball(np.maximum(self.model.noise.squared_radius(dof, alpha) - (dof - self.model.rank), 1.0))
 
 
 class OneAtATime(StrictBounds):
@@ -130,10 +145,10 @@ class OneAtATime(StrictBounds):
 
     @cached_property
     def _ball(self) -> Ball:
-        return Ball(normal_quantile(self.alpha) ** 2)
+        return Ball(self.model.noise.quantile(self.alpha) ** 2)
 
     def _typical_ball(self, alpha: Array) -> Ball:
-        return Ball(normal_quantile(alpha) ** 2)
+        return Ball(self.model.noise.quantile(alpha) ** 2)
 
 
 class Conditional(StrictBounds):
@@ -160,19 +175,17 @@ class Conditional(StrictBounds):
             )
         super().__init__(model, alpha, "path" if engine == "auto" else engine)
 
-    def solve(self, y: Any, certificates: bool = False) -> IntervalResult:
-        """Intervals for `y`, (n,) or (draws, n). Each end has its own radius, so none has a certificate."""
-        if certificates:
-            raise InputError(
-                "certificates: each conditional end has its own radius; use OneAtATime or Simultaneous"
-            )
-        return super().solve(y)
+    def _certified(self, y: Array, data: ReducedData) -> Intervals:
+        raise InputError(
+            "certificates: each conditional end has its own radius; use OneAtATime or Simultaneous"
+        )
 
     @cached_property
     def _ball(self) -> Ball:
         dimensions = np.arange(self._search.prepared.program.shape[0] + 1)
-        return Ball(normal_quantile(self.alpha) ** 2, face_limits=chi2_quantile(dimensions, self.alpha))
+        face_limits = self.model.noise.squared_radius(dimensions, self.alpha)
+        return Ball(self.model.noise.quantile(self.alpha) ** 2, face_limits=face_limits)
 
     def _typical_ball(self, alpha: Array) -> Ball:
         half = self._search.prepared.program.shape[0] // 2
-        return Ball(chi2_quantile(half + 1, alpha) - half / 2)
+        return Ball(self.model.noise.squared_radius(half + 1, alpha) - half / 2)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._model.fit import GoodnessOfFit
 from .._model.problem import Problem
 from .._model.results import IntervalResult
-from .._solvers.reduction import prepare_solvers
-from .._solvers.registry import default_methods, make_solver
-from .._support.errors import InputError, StrictBoundsError
+from .._solvers.base import Solver
+from .._solvers.registry import Method, as_method, default_methods
+from .._solvers.route import Inquiry
+from .._support.errors import StrictBoundsError
 from ..files._records import Record, records_of
 from .soundings import Soundings
 
@@ -18,22 +18,31 @@ from .soundings import Soundings
 class Methods:
     """What to compute for each problem."""
 
-    names: tuple[str, ...]
+    chosen: tuple[Method, ...]
     alpha: float
     engine: str
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """As they appear in the rows."""
+        return tuple(method.name for method in self.chosen)
+
     def for_problem(self, problem: Problem) -> "Methods":
-        """These methods, or the problem's defaults if none were named."""
-        return replace(self, names=self.names or tuple(default_methods(problem)))
+        """These methods, or the problem's defaults if none were chosen."""
+        return replace(self, chosen=self.chosen or tuple(map(as_method, default_methods(problem))))
 
-    def solve(self, problem: Problem, data: Any, name: str) -> IntervalResult:
-        """One method's intervals, for the problem's reduced `data`."""
-        return make_solver(name, problem, self.alpha, self.engine).solve_reduced(data)
+    def inquiry(self, soundings: Soundings, index: int) -> Inquiry:
+        """One sounding, read and reduced as far as these methods allow."""
+        problem, single_use = soundings._to_solve(index)
+        return Inquiry(problem, fold=single_use and not any(method.needs_channels for method in self.chosen))
 
+    def solver(self, method: Method, inquiry: Inquiry) -> Solver:
+        """One method, built for this problem."""
+        return method.build(inquiry.problem, self.alpha, self.engine)
 
-def shared_fit(results: Mapping[str, IntervalResult]) -> GoodnessOfFit:
-    """The fit is the same for every method, so take it from one that has it already."""
-    return min(results.values(), key=lambda result: callable(result.fit_source)).fit
+    def solvers(self, inquiry: Inquiry) -> dict[str, Solver]:
+        """Every method, by name."""
+        return {method.name: self.solver(method, inquiry) for method in self.chosen}
 
 
 def notes_of(results: Mapping[str, IntervalResult]) -> list[str]:
@@ -41,11 +50,17 @@ def notes_of(results: Mapping[str, IntervalResult]) -> list[str]:
     return list(dict.fromkeys(note for result in results.values() for note in result.notes))
 
 
+def _described(error: Exception) -> str:
+    return str(error) if isinstance(error, StrictBoundsError) else f"{type(error).__name__}: {error}"
+
+
 class Attempt:
     """A sounding on its way from the file to its rows. It is read and reduced at once."""
 
-    def __init__(self, soundings: Soundings, index: int) -> None:
-        self.id, self.entries = str(index), 0
+    def __init__(self, soundings: Soundings, index: int, methods: Methods) -> None:
+        self.id = str(index)
+        self.entries = 0
+        self._methods = methods
         self.results: dict[str, IntervalResult] = {}
         self._rows: list[Record] = []
         self._refusals: dict[str, str] = {}  # by method
@@ -58,36 +73,39 @@ class Attempt:
             if self._fault is None:
                 stage(*arguments)
         except Exception as error:
-            named = "" if isinstance(error, StrictBoundsError) else f"{type(error).__name__}: "
-            self._fault, self.results = f"{named}{error}", {}
+            self._fault = _described(error)
+            self.results = {}
 
     def prepare(self) -> None:
         """The stage that every method shares."""
-        prepare_solvers(self._problem)
+        self._inquiry.prepare()
 
-    def solve(self, methods: Methods, name: str) -> None:
-        """The stage of one method. Input that only it refuses does not cost the others."""
+    def solve(self, method: Method) -> None:
+        """The stage of one method. A fault in it does not cost the others their intervals."""
         try:
-            self.results[name] = methods.solve(self._problem, self._data, name)
-        except InputError as error:
-            self._refusals[name] = str(error)
+            self.results[method.name] = self._inquiry.answer(self._methods.solver(method, self._inquiry))
+        except Exception as error:
+            self._refusals[method.name] = _described(error)
 
     def tabulate(self) -> None:
         """The last stage."""
-        if results := self.results:
-            self._rows = list(records_of(self.id, results, shared_fit(results), len(self._data.outside)))
+        self._rows = list(records_of(self.id, self.results))
 
     def records(self, blanks: Sequence[Record]) -> list[Record]:
         """Its rows, with these `blanks` and a reason for each method that gave none."""
-        lacking = (blank for blank in blanks if blank.method not in self.results)
-        return self._rows + [
+        if len(self.results) == len(self._methods.chosen):
+            return self._rows
+        rows = self._rows + [
             blank._replace(id=self.id, reason=self._refusals.get(blank.method, self._fault or ""))
-            for blank in lacking
+            for blank in blanks
+            if blank.method not in self.results
         ]
+        place = {(blank.draw, blank.functional, blank.method): i for i, blank in enumerate(blanks)}
+        return sorted(rows, key=lambda row: place.get((row.draw, row.functional, row.method), len(place)))
 
     def _read(self, soundings: Soundings, index: int) -> None:
         self.id = soundings.id(index)
-        self._problem, self._data = soundings._reduced(index)
-        model = self._problem.model
+        self._inquiry = self._methods.inquiry(soundings, index)
+        model = self._inquiry.problem.model
         size = sum(model.K.shape) + model.constraints.general_rows + len(model.H)
-        self.entries = size * (size + len(self._data.outside))  # about the most that solving it holds
+        self.entries = size * (size + self._inquiry.draws)  # about the most that solving it holds

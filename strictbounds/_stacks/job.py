@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from .._support.errors import InputError
 from ..files._records import Record, records_of
 from ..files._settings import Settings
-from .attempt import Attempt, Methods, notes_of, shared_fit
+from .attempt import Attempt, Methods, notes_of
 from .soundings import Soundings
 
 MAX_CHUNK = 256  # soundings
@@ -32,22 +33,23 @@ def chunk_size(soundings: Soundings) -> int:
 
 
 def rehearse(soundings: Soundings, asked: Methods) -> tuple[Methods, tuple[Record, ...]]:
-    """Solve the first good sounding, for the methods to use and the rows to write for a failed one.
+    """Solve the first good sounding, for the methods to use and a sample of their rows.
 
     Faults of the file or the options stop the run here, and the engine compiles before any worker starts.
     """
     cause, count = "", len(soundings)
     tried = sorted({*range(min(count, REHEARSALS)), *range(0, count, math.ceil(count / REHEARSALS))})
     for index in tried:
-        problem = None
+        inquiry = None
         try:
-            problem, data = soundings._reduced(index)
-            methods = asked.for_problem(problem)
-            results = {name: methods.solve(problem, data, name) for name in methods.names}
-            rows = records_of("", results, shared_fit(results), len(data.outside))
-            return methods, tuple(row._replace(**Record._field_defaults) for row in rows)
+            inquiry = asked.inquiry(soundings, index)
+            methods = asked.for_problem(inquiry.problem)
+            solvers = methods.solvers(inquiry)
+            rows = records_of("", {name: inquiry.answer(solver) for name, solver in solvers.items()})
+            # The sample stands for other soundings, so it keeps the guarantee that a rejection would void.
+            return methods, tuple(row._replace(guarantee=str(solvers[row.method].guarantee)) for row in rows)
         except Exception as error:
-            cause = str(error) if problem or not cause else cause
+            cause = str(error) if inquiry or not cause else cause
     raise InputError(f"no sounding of {soundings.label} can be solved ({len(tried):,} tried): {cause}")
 
 
@@ -59,15 +61,20 @@ class StackJob:
     settings: Settings
     size: int
     methods: Methods
-    blanks: tuple[Record, ...]  # the rows of a sounding that failed, less its identifier and reason
+    sample: tuple[Record, ...]  # the rows of one good sounding
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @cached_property
+    def blanks(self) -> list[Record]:
+        """The rows of a sounding that failed, less its identifier and reason."""
+        return [row._replace(**Record._field_defaults) for row in self.sample]
 
     def __call__(self, number: int) -> dict[str, Any]:
         records: list[Record] = []
         notes: dict[str, None] = {}
         with self._opened() as soundings:
             indices = range(len(soundings))[number * self.size : (number + 1) * self.size]
-            for group in _groups(soundings, indices):
+            for group in _groups(soundings, indices, self.methods):
                 self._solve(group)
                 for attempt in group:
                     records += attempt.records(self.blanks)
@@ -98,18 +105,18 @@ class StackJob:
         """Take the whole group through each stage, whose code then stays in the processor's cache."""
         for attempt in group:
             attempt.run(attempt.prepare)
-        for name in self.methods.names:
+        for method in self.methods.chosen:
             for attempt in group:
-                attempt.run(attempt.solve, self.methods, name)
+                attempt.run(attempt.solve, method)
         for attempt in group:
             attempt.run(attempt.tabulate)
 
 
-def _groups(soundings: Soundings, indices: range) -> Iterator[list[Attempt]]:
+def _groups(soundings: Soundings, indices: range, methods: Methods) -> Iterator[list[Attempt]]:
     """These soundings, read and reduced, as many at a time as take little memory."""
     group, entries = [], 0
     for index in indices:
-        group.append(Attempt(soundings, index))
+        group.append(Attempt(soundings, index, methods))
         entries += group[-1].entries
         if entries >= GROUP_ENTRIES or index == indices[-1]:
             yield group

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._model.fit import REJECTION_LEVEL
+from .._model.fit import REJECTION_LEVEL, more_than_chance
 from .._model.results import Guarantee, Status
 from .._support.table import Table, Tabular, format_ends, format_level, format_number
 from ..files._output import read_records, to_frame
@@ -15,6 +15,7 @@ from ..files._records import Record, Summary
 MAX_NOTES = 6
 MEANINGS = {
     Guarantee.FINITE_SAMPLE: "coverage is proved for every state that the constraints allow",
+    Guarantee.APPROXIMATE: "the proof needs a linear model, and this one is a tangent at a fitted state",
     Guarantee.EMPIRICAL: "not guaranteed; coverage is often near nominal, but can be far lower",
     Guarantee.BAYESIAN: "holds on average over the prior; at the true state coverage can be far lower",
 }
@@ -54,6 +55,11 @@ class Results(Tabular):
         for (own, status), count in self._summary.statuses.items():
             counts[status] += count if method in (None, own) else 0
         return counts
+
+    @property
+    def rejected_beyond_chance(self) -> bool:
+        """Whether the data reject the model for more soundings or draws than chance explains."""
+        return more_than_chance(self._summary.rejected, self._summary.tested)
 
     def to_pandas(self) -> Any:
         """Every row, as a DataFrame."""
@@ -125,19 +131,21 @@ class Results(Tabular):
                 f"Goodness of fit: s² = {format_number(first.s2)} on {first.dof:,} degrees of freedom "
                 f"(p = {first.p_value:.2g})."
             )
-        kinds = {record.guarantee for record in self._summary.first}
+        kinds = self._summary.guarantees
         notes += [f"{kind}: {meaning}." for kind, meaning in MEANINGS.items() if kind in kinds]
         return [*notes, *self.remarks()]
 
 
-def stack_verdict(summary: Summary, soundings: int) -> str:
-    """A plain statement if any sounding's data reject the model."""
+def stack_verdict(summary: Summary, draws: int) -> str:
+    """A plain statement if any sounding's data reject the model. Each sounding has this many `draws`."""
     if not summary.rejected:
         return ""
+    unit = "soundings" if draws == 1 else "draws"
+    chance = "more than" if more_than_chance(summary.rejected, summary.tested) else "no more than"
     return (
-        f"The data reject the model for {summary.rejected:,} of {soundings:,} soundings (p < "
-        f"{REJECTION_LEVEL:g}); chance alone would give up to about {REJECTION_LEVEL * soundings:.3g}. "
-        "Their intervals cannot be trusted; the column 'rejected' marks them."
+        f"The data reject the model for {summary.rejected:,} of {summary.tested:,} {unit} (p < "
+        f"{REJECTION_LEVEL:g}), which is {chance} chance explains. Their intervals cannot be trusted; "
+        "the column 'rejected' marks them."
     )
 
 

@@ -4,22 +4,22 @@ import hashlib
 import logging
 import math
 import os
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .._model.arrays import as_level
-from .._solvers.registry import METHODS
-from .._support.errors import InputError, ModelMisfitWarning
+from .._solvers.registry import METHODS, Method, as_method
+from .._solvers.rejection import warn_of_misfit
+from .._support.errors import InputError
 from .._support.progress import showing_progress
 from .._support.storage import require_writable, reserved
 from ..files._formats import is_path
 from ..files._output import require_format, write_records
 from ..files._records import MAX_KEPT_ROWS, Record, Summary, records_of
-from .attempt import Methods, notes_of, shared_fit
+from .attempt import Methods, notes_of
 from .job import StackJob, chunk_size, rehearse, unpack
 from .results import Results, stack_verdict
 from .soundings import Soundings, open_soundings
@@ -31,7 +31,7 @@ _log = logging.getLogger("strictbounds")
 
 def solve(
     source: Any,
-    methods: str | Sequence[str] | None = None,
+    methods: Any = None,
     *,
     alpha: float = 0.05,
     engine: str = "auto",
@@ -48,9 +48,9 @@ def solve(
     ----------
     source : path, mapping or xarray.Dataset
         As for `load`.
-    methods : names, optional
-        As for ``strictbounds solve --method``. By default the guaranteed default, and optimal estimation if
-        there is a prior.
+    methods : names or subclasses of Solver, optional
+        Names are as for ``strictbounds solve --method``. By default the guaranteed default, and optimal
+        estimation if there is a prior.
     alpha : float
     engine : "auto", "path" or "conic"
     output : path, optional
@@ -70,10 +70,7 @@ def solve(
     -------
     Results
     """
-    names = tuple(dict.fromkeys(methods.split(",") if isinstance(methods, str) else methods or ()))
-    if unknown := [name for name in names if name not in METHODS]:
-        raise InputError(f"unknown method {unknown[0]!r}; the methods are {', '.join(METHODS)}")
-    asked = Methods(names, as_level(alpha), engine)
+    asked = Methods(_as_methods(methods), as_level(alpha), engine)
     target = None if output is None else _target(output, overwrite, source)
     with reserved(target), showing_progress(progress), open_soundings(source, **options) as soundings:
         soundings.require("y")
@@ -82,9 +79,20 @@ def solve(
             results = _solve_one(soundings, index, asked, target, overwrite)
         else:
             results = _solve_stack(soundings, asked, target, overwrite, n_jobs, progress)
-    if results.verdict:
-        warnings.warn(results.verdict, ModelMisfitWarning, stacklevel=2)
+    warn_of_misfit(results.verdict)
     return results
+
+
+def _as_methods(given: Any) -> tuple[Method, ...]:
+    if isinstance(given, str):
+        given = given.split(",")
+    elif not isinstance(given, Iterable):
+        given = [] if given is None else [given]
+    methods = tuple(dict.fromkeys(map(as_method, given)))
+    names = [method.name for method in methods]
+    if len(set(names)) < len(names):
+        raise InputError(f"methods must have distinct names, got {names}; set `method` in your own class")
+    return methods
 
 
 def _target(output: str | os.PathLike[str], overwrite: bool, source: Any) -> Path:
@@ -98,18 +106,19 @@ def _target(output: str | os.PathLike[str], overwrite: bool, source: Any) -> Pat
 def _solve_one(
     soundings: Soundings, index: int, asked: Methods, target: Path | None, overwrite: bool
 ) -> Results:
-    problem, data = soundings._reduced(index)
-    methods = asked.for_problem(problem)
-    if not (draws := len(data.outside)):
+    inquiry = asked.inquiry(soundings, index)
+    problem = inquiry.problem
+    if not inquiry.draws:
         raise InputError("y has no rows")
-    results = {name: methods.solve(problem, data, name) for name in methods.names}
-    fit = shared_fit(results)
-    records = partial(records_of, problem.id, results, fit, draws)
+    solvers = asked.for_problem(problem).solvers(inquiry)
+    results = {name: inquiry.answer(solver) for name, solver in solvers.items()}
+    records = partial(records_of, problem.id, results)
     summary = Summary(max(MAX_KEPT_ROWS, len(results) * len(problem.model.H)))
     summary.add(records(), [*soundings.notes, *notes_of(results)])
     if target:
         write_records(target, records(), summary.statuses.total(), overwrite)
-    return Results(1, draws, target, fit.verdict(), summary, records)
+    verdict = next(iter(results.values())).fit.verdict()
+    return Results(1, inquiry.draws, target, verdict, summary, records)
 
 
 def _solve_stack(
@@ -155,12 +164,12 @@ def _solve_stack(
         )  # refuses if the file changed under the run
         write_records(target, records(), summary.statuses.total(), overwrite)
         checkpoint.discard()
-    draws = job.blanks[-1].draw + 1
+    draws = job.sample[-1].draw + 1
     return Results(
         len(soundings),
         draws,
         target,
-        stack_verdict(summary, len(soundings)),
+        stack_verdict(summary, draws),
         summary,
         None if target else records,
     )
@@ -178,6 +187,10 @@ def _inputs(job: StackJob, soundings: Soundings, target: Path) -> dict[str, Any]
         "alpha": job.methods.alpha,
         "the engine": job.methods.engine,
         "the size of a chunk": job.size,
+        # Answers stand for a user's code. Few digits, since another machine may round differently.
+        "the answers of your solver": [
+            f"{row.lower:.4g} {row.upper:.4g}" for row in job.sample if row.method not in METHODS
+        ],
     }
 
 

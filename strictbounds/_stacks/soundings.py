@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._model.compression import ReducedData
 from .._model.problem import Problem
 from .._model.states import States
 from .._support.errors import InputError
@@ -146,11 +145,9 @@ class Soundings:
             K.block_size if K.axis is not None and K.variable.chunks and K.variable.chunks[K.axis] > 1 else 1
         )
 
-    def _reduced(self, index: int) -> tuple[Problem, ReducedData]:
-        """A sounding as solvers take it, to be solved at once."""
-        from .._solvers.reduction import reduced  # reading alone needs no engine
-
-        return reduced(self.build(self.read(index)), self._own_models)
+    def _to_solve(self, index: int) -> tuple[Problem, bool]:
+        """A sounding, and whether its model will meet no other y."""
+        return self.build(self.read(index)), self._own_models
 
     def _variables(self) -> tuple[dict[str, Variable], bool]:
         found, jpl = find_variables(self.label, self._names, self.settings.variables, self._file.ignores_case)

@@ -8,13 +8,14 @@ import numpy as np
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
 from .._model.results import Guarantee
-from .._solvers.base import MISSING_DATA, Intervals, Solver
+from .._solvers.intervals import MISSING_DATA, Intervals
 from .._solvers.optimal_estimation import OptimalEstimation
+from .._solvers.reduced_solver import ReducedSolver
 from .._support.errors import InputError
 from ._regression import MixtureRegression
 
 
-class MixtureInterval(Solver):
+class MixtureInterval(ReducedSolver):
     """The equal-tailed interval of θ given optimal estimation's estimate of it.
 
     Coverage is 1 − α on average over the states that `fit` was trained on, if their simulation was right.
@@ -31,6 +32,7 @@ class MixtureInterval(Solver):
 
     method = "Gaussian mixture"
     guarantee = Guarantee.MODEL_BASED
+    _defers_fit = True
 
     def __init__(self, retrieval: OptimalEstimation, fit: MixtureRegression, alpha: float = 0.05) -> None:
         super().__init__(_model_of(retrieval), alpha)
@@ -56,7 +58,8 @@ class MixtureInterval(Solver):
             estimates = retrieval.estimate(y)
         return cls(retrieval, MixtureRegression.fit(truths @ model.h.T, estimates, rng=generator), alpha)
 
-    def _intervals(self, data: ReducedData) -> Intervals:
+    def find_ends(self, data: ReducedData, side: Any = None, /) -> Intervals:
+        """The equal-tailed intervals, unlabelled."""
         retrieved, shape = self.retrieval.solve_reduced(data), (len(data.outside), len(self.model.H))
         given = self.fit.condition(retrieved.estimate.reshape(shape))
         lower, upper = given.interval(self.alpha)

@@ -178,7 +178,7 @@ def _irregular(name: str, pick: Functional, *studies: CoverageStudy) -> list[str
     draws = sum(study.draws * len(study.theta) for study in studies)
     counts = {
         kind: sum(pick(getattr(study, kind)[name]).sum() for study in studies)
-        for kind in ("empty", "unbounded", "failed")
+        for kind in ("empty", "unbounded", "failed", "rejected")
     }
     shares = {kind: 100 * count / draws for kind, count in counts.items() if count}
     return [f"{share:.{2 if share < 10 else 3}g}% {kind}" for kind, share in shares.items()]

@@ -24,7 +24,7 @@ def interval_ladder(
     """The first `count` intervals at one row of truths, from a study run with ``keep_intervals=True``.
 
     Misses are thick and capped. An infinite end is an arrow at the edge, and a missing interval is a cross.
-    For a distribution of truths, each interval is shown less its own θ.
+    A rejected one has a ring. For a distribution of truths, each interval is shown less its own θ.
     """
     name, pick = chosen_solver(study, solver), Functional(study, functional)
     if truth not in range(len(study.theta)):
@@ -56,6 +56,10 @@ def interval_ladder(
     if absent.any():
         (entries[f"empty or failed ({absent.sum()})"],) = ax.plot(
             draw[absent], level + 0 * draw[absent], "x", color=INK
+        )
+    if (rejected := pick(result.status)[first] == "rejected").any():
+        (entries[f"rejected ({rejected.sum()})"],) = ax.plot(
+            draw[rejected], shown[:, rejected].mean(axis=0), "o", color=INK, fillstyle="none", markersize=4
         )
     entries["truth"] = ax.axhline(level, **REFERENCE_LINE)
     ax.update_datalim([(1, shown[np.isfinite(shown)].max(initial=level) + 5 * margin)])  # room for the legend

@@ -13,7 +13,6 @@ from .._model.compression import ReducedData
 from .._model.factorisation import column_norms
 from .._model.forward import ForwardModel
 from .._model.linear_model import LinearModel
-from .._solvers.side_information import SideInformation
 from .._support.errors import InputError
 
 Sampler = Callable[[int, np.random.Generator], Any]
@@ -112,11 +111,11 @@ class Draws:
             return self._from_forward_model(process)
         return self._checked(self._simulated(process.simulate, Stream.NOISE), len(self.rows) * self.size)
 
-    def side(self, solver: Any) -> Array:
+    def side(self, simulate: Callable[..., Any], takes_many_states: bool) -> Array:
         """A solver's side values, measured afresh from the truth for each draw."""
-        if callable(self._plan.truths) and isinstance(solver, SideInformation):  # it takes them all at once
-            return solver.simulate_side(self.states[0], self.size, self._generator(0, Stream.SIDE))
-        return self._simulated(solver.simulate_side, Stream.SIDE)
+        if callable(self._plan.truths) and takes_many_states:
+            return simulate(self.states[0], self.size, self._generator(0, Stream.SIDE))
+        return self._simulated(simulate, Stream.SIDE)
 
     def _generator(self, row: int, stream: Stream) -> np.random.Generator:
         key = 0 if self._plan.common_noise else row, self._block, int(stream)

@@ -9,7 +9,6 @@ import numpy as np
 from .._model.arrays import Array, as_level
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
-from .._solvers.base import Solver
 from .._support.errors import InputError
 from ._draws import Draws, same_data
 from ._ends import CountedEnds, as_ends
@@ -24,22 +23,23 @@ class Entrant:
                 f"solver {name!r} must be a built solver, an object with solve(y) or a function of y; "
                 f"got {solver!r}"
             )
-        self.name, self.solver, self._width = name, solver, len(model.H)
+        self.name = name
+        self.solver = solver
+        self._width = len(model.H)
         self.alpha = as_level(getattr(solver, "alpha", alpha), f"the alpha of solver {name!r}")
         self.guarantee = str(getattr(solver, "guarantee", "unstated"))
-        # A subclass that overrides solve is the user's own code, and must be reached through solve.
-        self.built_in = isinstance(solver, Solver) and type(solver).solve.__module__.startswith(
-            "strictbounds."
-        )
-        if self.built_in:
+        self.takes_statistics = not getattr(solver, "needs_channels", True)
+        if self.takes_statistics:
             _require_compatible(name, solver.model, model)
-        self.shares_data = self.built_in and same_data(solver.model, model)
+        self.shares_data = self.takes_statistics and same_data(solver.model, model)
 
     def solve(self, draws: Draws) -> CountedEnds:
         """Intervals for every draw. An exception costs only the draws that raise it."""
         count = len(draws.rows) * draws.size
-        side = draws.side(self.solver) if hasattr(self.solver, "simulate_side") else None
-        if not self.built_in:
+        side = None
+        if hasattr(self.solver, "simulate_side"):
+            side = draws.side(self.solver.simulate_side, takes_many_states=self.takes_statistics)
+        if not self.takes_statistics:
             return self._solve_users(partial(self._on_channels, draws.y, side), count)
         data = draws.reduced if self.shares_data else self.solver.model.compression.reduce(draws.y)
         call = partial(self._on_statistics, data, side)
@@ -47,7 +47,7 @@ class Entrant:
 
     def _on_statistics(self, data: ReducedData, side: Array | None, which: Any) -> Any:
         extra = {} if side is None else {"side": side[which]}
-        return self.solver.solve_reduced(ReducedData(data.coordinates[which], data.outside[which]), **extra)
+        return self.solver.solve_reduced(data.select(which), **extra)
 
     def _on_channels(self, y: Array, side: Array | None, which: Any) -> Any:
         extra = {} if side is None else {"side": side[which].copy()}

@@ -9,12 +9,11 @@ import numpy as np
 
 from .._model.arrays import EPSILON, Array
 from .._model.linear_model import LinearModel
-from .._solvers.optimal_estimation import OptimalEstimation
 from .._support.runner import Checkpoint, Chunk, one_blas_thread, run_chunks
 from ..datasets import OCO2Instrument
 from ._draws import DrawPlan, Draws
 from ._entrant import Entrant
-from ._study import CoverageStudy, SolverRecord
+from ._study import EMPTY, REJECTED, CoverageStudy, SolverRecord
 from ._tally import Tally
 
 CHUNK_DRAWS = 1000
@@ -54,7 +53,7 @@ class Experiment:
                     np.array, zip(*reasons.items(), strict=True)
                 )
             if self.keep_intervals:
-                kept = np.array([ends.lower, ends.upper, ends.empty])
+                kept = np.array([ends.lower, ends.upper, EMPTY * ends.empty + REJECTED * ends.rejected])
                 chunk[f"{i}/kept"] = kept.reshape(3, len(rows), len(span), -1)
         return chunk
 
@@ -135,7 +134,7 @@ class Experiment:
             inputs["data_from"] = None if plan.data_from is None else sample.y
             answers = [probe(row) for row in sorted({0, self._rows - 1})]
         for i, entrant in enumerate(self.entrants):
-            own_model = entrant.solver.model if entrant.built_in else None
+            own_model = entrant.solver.model if entrant.takes_statistics else None
             ends = [_coarse(answer[f"{i}/kept"][:2] - answer["theta"]) for answer in answers]
             inputs[f"the answers of {entrant.name!r}"] = own_model, entrant.alpha, entrant.guarantee, ends
         return inputs
@@ -145,7 +144,7 @@ class Experiment:
         """Ours releases the GIL and is safe in threads. A user's code may be neither."""
         process = self.plan.data_from
         ours = process is None or type(process) in (LinearModel, OCO2Instrument)
-        return ours and not callable(self.plan.truths) and all(one.built_in for one in self.entrants)
+        return ours and not callable(self.plan.truths) and all(one.takes_statistics for one in self.entrants)
 
     @property
     def _rows(self) -> int:
@@ -170,14 +169,11 @@ class Experiment:
         return rows, block, range(self.draws)[block * self._size :][: self._size]
 
     def _exact(self, entrant: Entrant, states: Array) -> Any:
-        """Optimal estimation's coverage and bias by formula, which hold only for data from its own model."""
-        own_data = entrant.shares_data and self.plan.data_from is None
-        if not (own_data and isinstance(entrant.solver, OptimalEstimation)):
+        """A solver's coverage and bias by formula, which hold only for data from its own model."""
+        if not entrant.shares_data or self.plan.data_from is not None:
             return np.nan
-        flat = states.reshape(-1, states.shape[-1])
-        return np.reshape(
-            [entrant.solver.coverage(flat), entrant.solver.bias(flat)], (2, *states.shape[:2], -1)
-        )
+        exact = entrant.solver.exact_performance(states.reshape(-1, states.shape[-1]))
+        return np.nan if exact is None else np.reshape(exact, (2, *states.shape[:2], -1))
 
 
 def _coarse(values: Array) -> Array:

@@ -90,6 +90,8 @@ class GridStudy(Tabular):
         }
         for kind in ("empty", "unbounded", "failed"):
             columns[kind] = [f"{count:,}" for count in over_grid(getattr(study, kind), np.sum)]
+        if (rejected := over_grid(study.rejected, np.sum)).any():
+            columns["rejected"] = [f"{count:,}" for count in rejected]
         title = f"{self.shape[0]} × {self.shape[1]} soundings, {study.draws:,} draws each{units}"
         note = "Clearly below: by formula, or by more than simulation error (the upper 95% binomial limit)."
         return table_of(title, columns, [note, *study.remarks()])

@@ -28,6 +28,11 @@ class Findings:
         return {format_level(1 - nominal) for nominal in self.columns["nominal"]}
 
     @property
+    def irregular(self) -> list[str]:
+        """The statuses to count. Few solvers test the fit, so a column of no rejections would mislead."""
+        return ["empty", "unbounded", "failed"] + ["rejected"] * bool(self.columns["rejected"].any())
+
+    @property
     def any_analytic(self) -> bool:
         """Whether any solver's coverage has a formula."""
         return not np.isnan(self.columns["analytic_coverage"]).all()
@@ -55,7 +60,7 @@ def detailed_table(study: Findings) -> Table:
         "analytic": map(format_share, flat["analytic_coverage"]) if study.any_analytic else None,
         **_counts(flat, "too_low", "too_high"),
         "length": (format_number(length, 4) for length in flat["mean_length"]),
-        **_counts(flat, "empty", "unbounded", "failed"),
+        **_counts(flat, *study.irregular),
     }
     return table_of(_title(study), columns, study.remarks)
 
@@ -67,7 +72,7 @@ def summary_table(study: Findings) -> Table:
     by_truth = {key: values.reshape(len(values), -1) for key, values in by_truth.items()}
     worst = by_truth["coverage"].argmin(axis=0)
     at_worst = {key: values[worst, range(len(worst))] for key, values in by_truth.items()}
-    totals = {key: by_truth[key].sum(axis=0) for key in ("empty", "unbounded", "failed")}
+    totals = {key: by_truth[key].sum(axis=0) for key in study.irregular}
     lengths = np.ma.masked_where(np.isnan(by_truth["mean_length"]), by_truth["mean_length"])
     columns = {
         **_labels(study, at_worst),

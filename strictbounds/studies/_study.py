@@ -21,9 +21,10 @@ from ._tally import Tally
 if TYPE_CHECKING:
     import pandas as pd
 
-KIND, VERSION = "coverage study", 1
+KIND, VERSION = "coverage study", 2
 MAX_DETAILED_ROWS = 60
-COUNTS = ("too_low", "too_high", "empty", "unbounded", "failed")
+COUNTS = ("too_low", "too_high", "empty", "unbounded", "failed", "rejected")
+EMPTY, REJECTED = 1, 2  # how a kept interval is marked
 
 BySolver = dict[str, Any]
 
@@ -36,7 +37,7 @@ class SolverRecord:
     alpha: float
     tally: Tally
     reasons: Mapping[str, int]
-    kept: Array | None  # (3, rows, draws, k): lower ends, upper ends, and 1 where the interval is empty
+    kept: Array | None  # (3, rows, draws, k): lower ends, upper ends, and their marks
 
 
 def _measure(formula: Callable[[Tally, int], Array], doc: str) -> Any:
@@ -56,7 +57,8 @@ def _mean_length(tally: Tally, draws: int) -> Array:
 class CoverageStudy(Tabular):
     """Each measure maps a solver's name to an array of shape ``(rows of truths,) + h.shape[:-1]``.
 
-    Every draw is covered, too low, too high, empty or failed. Unbounded intervals are among the first three.
+    Every draw is covered, too low, too high, empty or failed. Unbounded and rejected intervals are among
+    the first three.
 
     Attributes
     ----------
@@ -83,6 +85,7 @@ class CoverageStudy(Tabular):
     empty = _measure(lambda t, n: t.empty.astype(int), "How many intervals are empty.")
     unbounded = _measure(lambda t, n: t.unbounded.astype(int), "How many intervals have an infinite end.")
     failed = _measure(lambda t, n: t.failed.astype(int), "How many draws failed; `reasons` says why.")
+    rejected = _measure(lambda t, n: t.rejected.astype(int), "How many intervals have the status `rejected`.")
     mean_length = _measure(_mean_length, "Over the intervals that exist; infinite if any is unbounded.")
     length_std = _measure(lambda t, n: np.sqrt(t.length_scatter / t.finite), "Over the finite intervals.")
     bias = _measure(lambda t, n: t.error / t.finite, "The mean estimate, or else midpoint, less θ.")
@@ -142,12 +145,13 @@ class CoverageStudy(Tabular):
         for name, record in self.records.items():
             if record.kept is None:
                 raise InputError("this study kept no intervals; run it with keep_intervals=True")
-            lower, upper, empty = self._shaped(record.kept)
-            cases = [empty > 0, np.isnan(lower), np.isinf(upper - lower)]
+            lower, upper, marks = self._shaped(record.kept)
+            cases = [marks == EMPTY, np.isnan(lower), marks == REJECTED, np.isinf(upper - lower)]
+            statuses = [Status.EMPTY, Status.FAILED, Status.REJECTED, Status.UNBOUNDED]
             results[name] = IntervalResult(
                 lower=lower,
                 upper=upper,
-                status=np.select(cases, [Status.EMPTY, Status.FAILED, Status.UNBOUNDED], Status.OK),
+                status=np.select(cases, statuses, Status.OK),
                 guarantee=record.guarantee,
                 method=name,
                 alpha=record.alpha,
@@ -225,6 +229,8 @@ class CoverageStudy(Tabular):
         archive = load_archive(path, KIND, VERSION)
         arrays, metadata, records = archive.arrays, archive.metadata, {}
         for i, (name, guarantee, alpha, reasons) in enumerate(metadata["solvers"]):
+            if archive.version < 2:  # no solver gave that status then
+                arrays[f"{i}/rejected"] = np.zeros_like(arrays[f"{i}/covered"])
             tally = Tally._make(arrays[f"{i}/{key}"] for key in Tally._fields)
             records[name] = SolverRecord(guarantee, alpha, tally, reasons, arrays.get(f"{i}/kept"))
         return cls(

@@ -18,6 +18,7 @@ class Tally(NamedTuple):
     failed: Array
     unbounded: Array
     finite: Array
+    rejected: Array
     analytic: Array  # the sum of exact coverages; NaN where there is no formula
     analytic_error: Array  # the sum of exact biases
     error: Array  # the sum of estimate − θ
@@ -36,8 +37,9 @@ class Tally(NamedTuple):
         counts = np.sum(kinds, axis=2, dtype=float)
         mean = length.sum(axis=1, where=finite) / np.maximum(counts[-1], 1)
         scatter = ((length - mean[:, None]) ** 2).sum(axis=1, where=finite)
+        rejected = ends.rejected.reshape(shape).sum(axis=1, dtype=float)
         exact = np.broadcast_to(analytic, (2, *length.shape)).sum(axis=2)
-        return cls._make([*counts, *exact, error.sum(axis=1, where=finite), mean, scatter])
+        return cls._make([*counts, rejected, *exact, error.sum(axis=1, where=finite), mean, scatter])
 
     def plus(self, other: "Tally") -> "Tally":
         """Both tallies as one. Means and scatters are pooled so that nothing cancels."""

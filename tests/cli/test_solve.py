@@ -33,17 +33,17 @@ def test_the_main_job(solve, reference):
     assert code == 0
     assert out.startswith("95% intervals in ppm for sounding 2010090911454303")
     assert re.search(r"XCO2 +oe +380\.094 +386\.433 .* ok +bayesian", out)
-    assert re.search(r"XCO2 +simultaneous .* ok +finite-sample", out)
+    assert re.search(r"XCO2 +simultaneous .* ok +approximate", out)
     assert re.search(r"XCO2 +one-at-a-time +350\.246 +463\.658 .* ok +empirical", out)
     assert "Goodness of fit" in out
 
 
 def test_a_rejected_model_is_said_once(solve, reference):
     code, out, err = solve(reference / "oco2_ocean.npz", "--method", "oe,simultaneous,one-at-a-time")
-    assert (code, (out + err).count("The data reject the model")) == (0, 1)
+    assert (code, (out + err).count("The data reject the model")) == (1, 1)
     assert "s² = 11,221" in out
     assert re.search(r"simultaneous .* empty", out)
-    assert re.search(r"one-at-a-time +378\.874 +389\.745", out)
+    assert re.search(r"one-at-a-time +378\.874 +389\.745 .* rejected +none", out)
 
 
 def test_a_batch_with_many_functionals_matches_the_published_intervals(solve, reference, expected):

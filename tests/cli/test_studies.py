@@ -52,15 +52,15 @@ def test_the_command_agrees_with_the_library(folder):
 
 
 def test_an_interrupted_command_resumes(monkeypatch):
-    solve, sizes = sb.Conditional.solve_reduced, []
+    solve, sizes = sb.Conditional.find_ends, []
 
-    def interrupted_once(solver, data):
+    def interrupted_once(solver, data, *rest):
         sizes.append(len(data.outside))
         if sizes.count(1000) == 3 and sizes[-1] == 1000:
             raise KeyboardInterrupt
-        return solve(solver, data)
+        return solve(solver, data, *rest)
 
-    monkeypatch.setattr(sb.Conditional, "solve_reduced", interrupted_once)
+    monkeypatch.setattr(sb.Conditional, "find_ends", interrupted_once)
     assert [coverage({}, "--draws", "5000", "-o", "resumed.csv") for _ in range(2)] == [130, 0]
     assert sizes.count(1000) == 6
     coverage({}, "--draws", "5000", "-o", "whole.csv")

@@ -140,6 +140,6 @@ def test_reduction_keeps_the_misfit_when_y_is_huge_and_rows_differ():
 
 def test_solvers_and_results_pickle_after_use():
     for solver in (sb.OneAtATime(build(), engine="conic"), sb.PriorOptimized(build(), [1, 1])):
-        result = solver.solve([Y, Y])
+        result = solver.solve([Y, Y], check_fit=True)
         assert pickle.loads(pickle.dumps(result)).s2 == pytest.approx(0, abs=1e-8)
         assert pickle.loads(pickle.dumps(solver)).solve(Y).lower == pytest.approx(result.lower[0])

@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from covering import assert_covers
 from degenerate import random_case, seeds
 from hypothesis import given
 from scipy import linalg, stats
@@ -13,13 +14,6 @@ from strictbounds._engines.search import search_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::strictbounds.ModelMisfitWarning")
 LEVELS = pytest.mark.parametrize("alpha", [0.32, 0.05])
-
-
-def assert_covers(result, theta, alpha):
-    """Fails by chance once in a million calls."""
-    hits = result.covers(theta)
-    assert result.counts()["failed"] == 0
-    assert np.count_nonzero(~hits) <= stats.binom.isf(1e-6, hits.size, alpha)
 
 
 def counterexample(p):

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 import pytest
+from covering import assert_covers
 from degenerate import assert_same_ends, random_case, seeds
 from hypothesis import example, given, settings
 from scipy import stats
-from test_guarantees import assert_covers
 
 import strictbounds as sb
 
