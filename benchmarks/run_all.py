@@ -19,6 +19,7 @@ RUNS = [
     ["mixture.py"],
     ["mixture_template.py"],
     ["mixture_mclust.py"],
+    ["mixture_ties.py"],
 ]
 
 if __name__ == "__main__":

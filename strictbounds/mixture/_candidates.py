@@ -32,12 +32,15 @@ class Selection(Tabular):
         How many of them BIC counted: the number of groups, where there are groups.
     excluded : int
         The rows left out for a missing value.
+    margins : tuple of float
+        For each truth, what intervals add at each end to hold a point mass whole. Empty with no ties.
     """
 
     candidates: tuple[Candidate, ...]
     samples: int
     independent: int
     excluded: int = 0
+    margins: tuple[float, ...] = ()
 
     @property
     def best(self) -> Candidate:

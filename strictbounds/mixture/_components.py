@@ -24,6 +24,7 @@ class Components:
     slopes: Array  # (k, d, m): B
     roots: Array  # (k, d, d): C
     stds: Array  # (k, d): the conditional standard deviations
+    margins: Array  # (d,): what intervals add at each end
 
     @classmethod
     def of(cls, joint: GaussianMixture, truth_dims: int) -> "Components":
@@ -32,6 +33,7 @@ class Components:
         m = len(order) - truth_dims
         factor: Any = np.linalg.cholesky(joint.covariances[:, order][:, :, order])
         A, B, C = factor[:, :m, :m], factor[:, m:, :m], factor[:, m:, m:]
+        margins = joint.selection.margins if joint.selection else ()
         return cls(
             log_heights=(np.log(joint.weights) - np.log(A.diagonal(axis1=1, axis2=2)).sum(axis=1))[:, None],
             predictor_means=joint.means[:, truth_dims:, None],
@@ -40,6 +42,7 @@ class Components:
             slopes=B,
             roots=C,
             stds=np.linalg.norm(C, axis=2),
+            margins=np.array(margins or [0.0] * truth_dims),
         )
 
     def given(self, u: Array) -> tuple[Array, Array, Array]:

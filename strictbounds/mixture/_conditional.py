@@ -133,6 +133,9 @@ class ConditionalMixture(Distributions):
         chosen = self.retrieved[rows]
         return replace(self, retrieved=np.atleast_2d(chosen), batch=chosen.shape[:-1])
 
+    def _margins(self) -> Array:
+        return self.components.margins.reshape(self.truth_shape)
+
     def _blocks(self) -> Iterator[tuple[slice, tuple[Array, Array, Array]]]:
         size, *widths = self.components.slopes.shape
         step = max(BLOCK_ENTRIES // (size * max(widths)), 256)

@@ -46,6 +46,10 @@ class Distributions(Tabular):
     @abstractmethod
     def __getitem__(self, rows: Any) -> "Distributions": ...
 
+    @abstractmethod
+    def _margins(self) -> Array:
+        """What an interval adds at each end, so that a quantile inside a point mass does not cut it off."""
+
     @property
     def extrapolated(self) -> Any:
         """Whether each retrieval is far from the training data, where the result cannot be trusted."""
@@ -54,7 +58,8 @@ class Distributions(Tabular):
     def interval(self, alpha: float = 0.05) -> tuple[Any, Any]:
         """The lower and upper ends of the equal-tailed 1 − α interval."""
         tail = as_level(alpha) / 2
-        return self.quantile(tail), self.quantile(1 - tail)
+        margins = self._margins()
+        return self.quantile(tail) - margins, self.quantile(1 - tail) + margins
 
     def kde(self, grid: Any, draws: int = 10_000, rng: Any = None) -> Array:
         """(len(grid), *shape): a kernel density estimate from `draws` samples, which approximates `pdf`."""

@@ -22,6 +22,7 @@ from ._samples import (
     require_same_rows,
 )
 from ._selection import FAMILIES, MixtureSearch, log_density
+from ._ties import Ties
 from ._whitening import Whitening
 
 MAX_PRINTED_COLUMNS = 4
@@ -99,7 +100,7 @@ class GaussianMixture(Tabular):
         names = column_names(samples, "samples", table.shape[1])
         search = MixtureSearch.checked(components, families, max_iterations)
         labels = names or numbered("samples", table.shape[1])
-        return fit_mixture(table, labels, groups, search, rng, full_rank=False, names=names)
+        return fit_mixture(table, labels, groups, search, rng, names=names)
 
     def sample(self, draws: int, rng: Any = None) -> Array:
         """(draws, d) independent draws."""
@@ -146,20 +147,32 @@ def fit_mixture(
     groups: Any,
     search: MixtureSearch,
     rng: Any,
-    full_rank: bool,
+    predictors: int = 0,
     names: tuple[str, ...] | None = None,
 ) -> GaussianMixture:
-    """Whiten the complete rows, search, and map the best mixture back. Errors use `labels`."""
+    """Whiten the complete rows, search, and map the best mixture back. Errors use `labels`.
+
+    In a regression, the last `predictors` columns will be conditioned on.
+    """
     complete = np.isfinite(samples).all(axis=1)
     kept = samples[complete]
-    independent = len(kept)
+    one_of_each_group = kept
     if groups is not None:
-        independent = len(np.unique(require_labelled(groups, "groups", complete)[complete]))
+        kept_groups = require_labelled(groups, "groups", complete)[complete]
+        one_of_each_group = kept[np.unique(kept_groups, return_index=True)[1]]
+    independent = len(one_of_each_group)
     require_fittable(kept, labels, independent)
     whitening = Whitening.of(kept)
-    if full_rank:
+    ties = None
+    if predictors:
         whitening.require_full_rank(labels)
+        ties = Ties.among(one_of_each_group, predictors, whitening)
     log_volume = np.linalg.slogdet(np.vstack([whitening.basis, whitening.flat]))[1]
-    (weights, *moments), candidates = search.run(whitening.white, log_volume, independent, rng)
-    selection = Selection(candidates, len(kept), independent, len(samples) - len(kept))
-    return GaussianMixture(weights, *whitening.restore(*moments), names, selection)
+    (weights, *moments), candidates = search.run(whitening.white, log_volume, independent, ties, rng)
+    means, covariances = whitening.restore(*moments)
+    margins: tuple[float, ...] = ()
+    if ties is not None:
+        covariances += ties.rounding
+        margins = ties.margins
+    selection = Selection(candidates, len(kept), independent, len(samples) - len(kept), margins)
+    return GaussianMixture(weights, means, covariances, names, selection)

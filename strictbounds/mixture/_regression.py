@@ -70,7 +70,7 @@ class MixtureRegression(Tabular):
             They apply along the principal axes of the standardised samples, so units do not matter.
         groups : (samples,) labels, optional
             Rows that are not independent, such as the soundings of one overpass. BIC counts groups and not
-            rows. By default, rows that share a truth are a group, unless rounding explains the ties.
+            rows. By default, rows that share a truth are a group, unless it is rounded or clipped.
         drop_missing : bool
             Leave out rows with a missing or infinite value and count them, where the default is an error.
         max_iterations : int
@@ -88,7 +88,7 @@ class MixtureRegression(Tabular):
         )
         search = MixtureSearch.checked(components, families, max_iterations)
         groups = shared_truths(W) if groups is None else groups
-        joint = fit_mixture(np.hstack([W, U]), names, groups, search, rng, full_rank=True)
+        joint = fit_mixture(np.hstack([W, U]), names, groups, search, rng, predictors=U.shape[1])
         return cls(joint, np.shape(truth)[1:], *labels)
 
     @classmethod
@@ -189,15 +189,19 @@ def save_fits(
 ) -> None:
     """One fit, or several with a description of their `strata` that JSON can hold."""
     arrays = {f"{i}/{name}": getattr(fit.joint, name) for i, fit in enumerate(fits) for name in PARAMETERS}
-    described = [
-        {
-            "truth_shape": fit.truth_shape,
-            "labels": [fit.truth_labels, fit.predictor_labels],
-            "selection": fit.selection and asdict(fit.selection),
-        }
-        for fit in fits
-    ]
+    described = [_described(fit) for fit in fits]
     save_archive(path, KIND, VERSION, arrays, {"fits": described, "strata": strata}, overwrite)
+
+
+def _described(fit: MixtureRegression) -> dict[str, Any]:
+    selection = asdict(fit.selection) if fit.selection else {}
+    margins = selection.pop("margins", ())  # version 1 fixes the selection's keys
+    return {
+        "truth_shape": fit.truth_shape,
+        "labels": [fit.truth_labels, fit.predictor_labels],
+        "selection": selection or None,
+        "margins": margins,
+    }
 
 
 def load_fits(path: str | os.PathLike[str]) -> tuple[list[MixtureRegression], Any]:
@@ -207,7 +211,8 @@ def load_fits(path: str | os.PathLike[str]) -> tuple[list[MixtureRegression], An
         selection = described["selection"]
         if selection:
             candidates = tuple(Candidate(**candidate) for candidate in selection["candidates"])
-            selection = Selection(**selection | {"candidates": candidates})
+            margins = tuple(described.get("margins", ()))
+            selection = Selection(**selection | {"candidates": candidates, "margins": margins})
         weights, means, covariances = (archive.arrays[f"{i}/{name}"] for name in PARAMETERS)
         joint = GaussianMixture(weights, means, covariances, selection=selection)
         labels = (names and tuple(names) for names in described["labels"])

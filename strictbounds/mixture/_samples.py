@@ -12,6 +12,7 @@ from .._support.errors import InputError
 MAX_COLUMNS = 500
 MIN_SAMPLES = 20
 FILL_DISTANCE = 1e4  # in interquartile ranges from the median
+PILE = 3  # an extreme truth was clipped if it has this many times the rows of any between the extremes
 
 
 def as_samples(value: Any, name: str) -> Array:
@@ -87,11 +88,19 @@ def shared_truths(truth: Array) -> Any:
     """A label for each row of (samples, d), equal where rows share one truth; or None if none do.
 
     Ties that come from rounding are not sharing. Those values sit next to one another on a lattice.
+    Nor are those from clipping, which pile up at an end. A pile is cut into groups of the usual size.
     """
-    gaps = np.diff(np.unique(truth[np.isfinite(truth[:, 0]), 0]))
+    values, counts = np.unique(truth[np.isfinite(truth[:, 0]), 0], return_counts=True)
+    gaps = np.diff(values)
     if not 0 < len(gaps) < len(truth) - 1 or np.median(gaps) < 2.5 * gaps.min():
         return None
-    return np.unique(truth, axis=0, return_inverse=True)[1].ravel()
+    labels = np.unique(truth, axis=0, return_inverse=True)[1].ravel()
+    inner_counts = counts[1:-1]
+    for end in (0, -1):
+        if counts[end] > PILE * inner_counts.max():
+            pieces = np.arange(counts[end]) // round(inner_counts.mean())
+            labels[truth[:, 0] == values[end]] = labels.max() + 1 + pieces
+    return labels
 
 
 def require_fittable(samples: Array, names: Sequence[str], independent: int) -> None:

@@ -15,6 +15,8 @@ from .._support.progress import polled_bar
 from .._support.runner import one_blas_thread
 from .._support.sharing import SharedSetting
 from ._candidates import COLLAPSED, NOT_CONVERGED, USABLE, Candidate
+from ._ties import Ties
+from ._whitening import FLOOR
 
 FAMILIES = ("full", "tied", "diag", "spherical")
 MAX_COMPONENTS = 20
@@ -23,7 +25,6 @@ STARTS = 3
 ROUGH, FINE = 1e-3, 2e-5  # EM stops when the log-likelihood of a sample gains less than this
 CONTENDER = 0.1  # a rough fit is refined if its BIC is within this much a sample of the best so far
 ROUGH_ROWS = 2_000  # rough fits use this many, refined ones five times as many, and the winner all
-FLOOR = 1e-10  # added to whitened variances; a component that sinks to it has collapsed
 DECISIVE = 10.0  # a difference in BIC that is not chance
 
 Parameters = tuple[Array, Array, Array]  # weights, means and full covariances
@@ -59,7 +60,7 @@ class MixtureSearch:
         return cls(sizes, families, as_count(max_iterations, "max_iterations"))
 
     def run(
-        self, white: Array, log_volume: float, independent: int, rng: Any
+        self, white: Array, log_volume: float, independent: int, ties: Ties | None, rng: Any
     ) -> tuple[Parameters, tuple[Candidate, ...]]:
         """The best weights, means and covariances for whitened samples, and every candidate tried.
 
@@ -73,7 +74,7 @@ class MixtureSearch:
         bar = polled_bar(lambda: len(latest), "fitting", "candidates", None)
         # The arrays are thin, so threads only get in each other's way.
         with _QUIET_FITS, one_blas_thread(), threadpool_limits(1, "openmp"), bar:
-            for candidate, parameters in self._grow(shuffled, log_volume, independent, seed):
+            for candidate, parameters in self._grow(shuffled, log_volume, independent, ties, seed):
                 latest[candidate.components, candidate.family] = candidate, parameters
         tried = list(latest.values())
         if not (usable := [pair for pair in tried if pair[0].outcome == USABLE]):
@@ -91,14 +92,15 @@ class MixtureSearch:
         return parameters, tuple(candidate for candidate, _ in tried)
 
     def _grow(
-        self, white: Array, log_volume: float, independent: int, seed: int
+        self, white: Array, log_volume: float, independent: int, ties: Ties | None, seed: int
     ) -> Iterator[tuple[Candidate, Parameters]]:
         from sklearn.mixture import GaussianMixture
 
         def judged(fitted: Any) -> tuple[Candidate, Parameters]:
-            (parameters, widened), size = _repaired(fitted, independent), fitted.n_components
+            size = fitted.n_components
+            parameters, widened = _repaired(fitted, independent, ties)
             # Rows of one group repeat each other, so the likelihood counts as that of `independent` rows.
-            deviance = -2 * independent * (log_density(*parameters, white).mean() - log_volume)
+            deviance = -2 * independent * (_log_likelihood(parameters, white, ties) - log_volume)
             bic = float(deviance + _parameter_count(fitted) * math.log(independent))
             outcome = COLLAPSED if widened == size else USABLE if fitted.converged_ else NOT_CONVERGED
             return Candidate(size, fitted.covariance_type, bic, outcome, widened), parameters
@@ -133,10 +135,27 @@ def log_density(weights: Array, means: Array, covariances: Array, points: Array)
     return np.logaddexp.reduce(parts)
 
 
-def _repaired(fitted: Any, independent: int) -> tuple[Parameters, int]:
+def _log_likelihood(parameters: Parameters, white: Array, ties: Ties | None) -> float:
+    """The mean over the samples. A tied value counts by the chance of its cell."""
+    if ties is None:
+        return log_density(*parameters, white).mean()
+    weights, means, covariances = parameters
+    axes = ties.predictor_axes
+
+    def of_predictors(spread: Array) -> float:
+        return log_density(weights, means @ axes, axes.T @ spread @ axes, white @ axes).mean()
+
+    joint = log_density(weights, means, covariances + ties.truth_blur, white).mean()
+    # Intervals condition on the predictors as they are, so the truth is scored without their blur.
+    truth_given_predictors = joint - of_predictors(covariances)
+    return truth_given_predictors + of_predictors(covariances + ties.predictor_blur)
+
+
+def _repaired(fitted: Any, independent: int, ties: Ties | None) -> tuple[Parameters, int]:
     """The fit with full covariances, and how many of them were replaced by the mean of the others.
 
-    A component on an outlier or two, or on one repeated value, has a huge likelihood and no meaning.
+    A component on an outlier or two, or on one group's truth, has a huge likelihood and no meaning.
+    One on a value that many independent rows repeat is sound: it is a point mass.
     """
     (size, width), family, weights = fitted.means_.shape, fitted.covariance_type, fitted.weights_
     if family in ("full", "tied"):
@@ -144,7 +163,9 @@ def _repaired(fitted: Any, independent: int) -> tuple[Parameters, int]:
     else:
         covariances = fitted.covariances_.reshape(size, -1, 1) * np.eye(width)
     needed = {"full": 2 * width + 2, "tied": 0}.get(family, 4)
-    sound = (np.linalg.eigvalsh(covariances)[:, 0] > 10 * FLOOR) & (weights * independent >= needed - 1e-6)
+    blurred = covariances if ties is None else covariances + ties.truth_blur + ties.predictor_blur
+    thinnest = np.linalg.eigvalsh(blurred)[:, 0]
+    sound = (thinnest > 10 * FLOOR) & (weights * independent >= needed - 1e-6)
     if sound.any():
         covariances[~sound] = np.average(covariances[sound], axis=0, weights=weights[sound])
     return (weights, fitted.means_, covariances), int(np.count_nonzero(~sound))

@@ -154,6 +154,9 @@ class StratifiedDistributions(Distributions):
             self, retrieved=np.atleast_2d(self.retrieved[rows]), strata=np.ravel(self.strata[rows])
         )
 
+    def _margins(self) -> Array:
+        return self._gathered(lambda part, rows: part._margins())
+
     def _at(self, function: Callable[[ConditionalMixture, Array], Any], w: Any) -> Array:
         values = self._broadcast(w, leading=True)
         lead = values.shape[: values.ndim - len(self.shape)]

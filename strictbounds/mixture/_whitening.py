@@ -9,6 +9,7 @@ from .._model.arrays import Array
 from .._support.errors import InputError
 
 COLLINEAR = 1e-6  # a spread this small, in standard deviations, is lost to rounding in a covariance
+FLOOR = 1e-10  # added to whitened variances in a fit; a component that sinks to it is a point mass
 
 
 @dataclass(frozen=True, eq=False)
