@@ -13,6 +13,10 @@ PAGE = Path(__file__).with_name("api.md")
 FOR_THE_PACKAGE = {
     "build",
     "check_bound_names",
+    "cut_by",
+    "find_ends",
+    "find_fit",
+    "typical_lengths",
     "compression",
     "read",
     "require",

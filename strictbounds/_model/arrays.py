@@ -99,9 +99,14 @@ def as_rows(value: Any, name: str, width: int, labels: Labels = None, finite: bo
     return require_finite(array, name) if finite else array
 
 
+def in_shape(array: Any, shape: tuple[int, ...]) -> Any:
+    """`array` reshaped; a scalar if the shape is ()."""
+    return array.reshape(shape) if shape else array.flat[0]
+
+
 def as_level(value: Any, name: str = "alpha") -> float:
     """A probability strictly between 0 and 1."""
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
+    if not isinstance(value, (float, Real)) or not 0 < float(value) < 1:
         raise InputError(f"{name} must lie strictly between 0 and 1 (0.05 for a 95% interval), got {value!r}")
     return float(value)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrc
 
+from .arrays import in_shape
 from .noise import GaussianNoise, Noise
 
 REJECTION_LEVEL = 1e-3
@@ -70,8 +71,8 @@ class GoodnessOfFit:
         """With this shape of draws."""
         if self.s2.shape == batch:
             return self
-        s2 = self.s2.reshape(batch)[()]
-        unconstrained = self.unconstrained.reshape(batch)[()]
+        s2 = in_shape(self.s2, batch)
+        unconstrained = in_shape(self.unconstrained, batch)
         return GoodnessOfFit(s2, self.dof, unconstrained, self.rise_dof, self.noise)
 
     def verdict(self) -> str:

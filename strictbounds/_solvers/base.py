@@ -16,13 +16,6 @@ from .intervals import Intervals, labelled
 from .stated_ends import NO_ENDS, StatedEnds
 
 
-class _NameOfClass:
-    """A class attribute that gives each subclass its own name, until one of them sets it."""
-
-    def __get__(self, instance: Any, owner: type) -> str:
-        return owner.__name__
-
-
 class Solver(Immutable):
     """A statistical method bound to a model and a level. Build it once, then solve for any data.
 
@@ -40,12 +33,16 @@ class Solver(Immutable):
         call `solve_reduced`, and studies do so from several threads.
     """
 
-    method: Any = _NameOfClass()
+    method: str = ""
+    _named: ClassVar[bool] = False  # whether this class or one of its bases has set `method`
     guarantee: Guarantee = Guarantee.UNSTATED
     needs_channels: ClassVar[bool] = True
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        cls._named = cls._named or "method" in vars(cls)
+        if not cls._named:
+            cls.method = cls.__name__
         # An inherited `solve_reduced` would bypass what a newer `solve` adds.
         newest = next(vars(c) for c in cls.__mro__ if vars(c).keys() & {"solve", "solve_reduced"})
         cls.needs_channels = "solve_reduced" not in newest

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._model.arrays import Array, Mask
+from .._model.arrays import Array, Mask, in_shape
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.results import Certificate, Guarantee, IntervalResult, Status
@@ -25,7 +25,7 @@ class Labels(Protocol):
 
     model: LinearModel
     alpha: float
-    method: Any
+    method: str
     guarantee: Guarantee
 
 
@@ -59,16 +59,16 @@ def labelled(solver: Labels, found: Intervals, batch: tuple[int, ...], fit: FitS
     if found.crossed is not None:
         notes += (_crossing_note(found.crossed),)
     return IntervalResult(
-        lower=lower.reshape(shape)[()],
-        upper=upper.reshape(shape)[()],
-        status=_STATUS_TEXT[codes.reshape(shape)] if shape else str(_STATUS_TEXT[codes.item()]),
+        lower=in_shape(lower, shape),
+        upper=in_shape(upper, shape),
+        status=_STATUS_TEXT[codes.reshape(shape)] if shape else _STATUS_TEXT.item(codes.item()),
         guarantee=solver.guarantee,
         method=solver.method,
         alpha=solver.alpha,
         functional_names=model.functional_names,
         units=model.units,
-        estimate=None if found.estimate is None else found.estimate.reshape(shape)[()],
-        radius=None if found.radius is None else found.radius.reshape(batch)[()],
+        estimate=None if found.estimate is None else in_shape(found.estimate, shape),
+        radius=None if found.radius is None else in_shape(found.radius, batch),
         lower_certificate=certificates[0],
         upper_certificate=certificates[1],
         fallbacks=found.fallbacks,
@@ -78,16 +78,16 @@ def labelled(solver: Labels, found: Intervals, batch: tuple[int, ...], fit: FitS
     )
 
 
-def only_draw(result: IntervalResult) -> IntervalResult:
-    """A result for a batch of one, in the shape for one y."""
-    status = result.status[0]
+def only_draw(result: IntervalResult, fit: GoodnessOfFit) -> IntervalResult:
+    """A result for a batch of one, in the shape for one y, whose `fit` this is."""
+    status = result.status
     return result._with(
         lower=result.lower[0],
         upper=result.upper[0],
-        status=status if status.ndim else str(status),
+        status=status[0] if status.ndim > 1 else status.item(),
         estimate=None if result.estimate is None else result.estimate[0],
         radius=None if result.radius is None else result.radius[0],
-        fit_source=result.fit.reshaped(()),
+        fit_source=fit,
     )
 
 

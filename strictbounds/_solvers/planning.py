@@ -50,7 +50,7 @@ def expected_lengths(model: LinearModel, state: Array, alpha: Any, rows: Array, 
     levels = np.array([as_level(level) for level in np.ravel(alpha)])
     centres, data = rows @ state, noiseless_data(model, state, len(reach))
     ends = search_for(model, cuts=rows).ends(
-        data, Ball(normal_quantile(levels) ** 2), (centres - reach, centres + reach)
+        data, Ball(model.noise.quantile(levels) ** 2), (centres - reach, centres + reach)
     )
     return ends.lengths()[:, 0]
 

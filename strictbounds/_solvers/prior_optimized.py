@@ -1,6 +1,6 @@
 """A guaranteed interval that is affine in the data, and shortest near a reference state."""
 
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -79,7 +79,7 @@ class PriorOptimized(ConstrainedSolver):
             fallbacks = ends.fallbacks + ranges.fallbacks
         lower, upper = design.ends(data.coordinates, 1.0 if noise_scale is None else noise_scale)
         missing = self._missing(data, limits)
-        lower[np.any([contradictory, *missing.values()], axis=0)] = np.nan
+        lower[reduce(np.logical_or, missing.values(), contradictory)] = np.nan
         lower, upper, crossed = _clipped(lower, upper, floors)
         return Intervals(
             lower,

@@ -37,6 +37,7 @@ class Inquiry:
         self.problem = problem
         self.data = problem.model.compression.reduce(y)
         self.draws = len(self.data.outside)
+        self._batch = y.shape[:-1]
         self._fit: GoodnessOfFit | None = None
 
     def prepare(self) -> None:
@@ -44,14 +45,17 @@ class Inquiry:
         prepare(self.problem.model)
 
     def answer(self, solver: Solver) -> IntervalResult:
-        """The solver's intervals as a batch, with the status "rejected" where the data reject the model."""
+        """The solver's intervals, with the status "rejected" where the data reject the model."""
         if solver.needs_channels:
             result = solve_by_draw(solver, np.atleast_2d(np.asarray(self.problem.y)))
         else:
             result = solver.solve_reduced(self.data)
         if self._fit is None:
             at_hand = result.fit_source is not None and solver.model is self.problem.model
-            self._fit = result.fit if at_hand else fit_on_all(self.problem.model, self.data)
+            fit = result.fit if at_hand else fit_on_all(self.problem.model, self.data)
+            self._fit = fit.reshaped(self._batch)
+        if not self._batch:
+            result = only_draw(result, self._fit)
         return judged(result, self._fit, partial(solver.widened_ends, self.data, None))
 
 
@@ -76,9 +80,6 @@ def interval(model: LinearModel, y: Any, alpha: float = 0.05, reference: Any = N
         If the data reject the model.
     """
     solver = Default(model, reference, alpha)
-    checked = model.as_data(y)
-    result = Inquiry(Problem(model, checked)).answer(solver)
-    if checked.ndim == 1:
-        result = only_draw(result)
+    result = Inquiry(Problem(model, model.as_data(y))).answer(solver)
     warn_of_misfit(result.fit.verdict())
     return result

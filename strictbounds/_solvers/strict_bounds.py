@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from .intervals import Intervals
 from .rejection import goodness_of_fit
 
 NO_FIT = "s² exceeds the squared radius, so no allowed state fits the data at this level"
+
+# Each model's latest ball for `Conditional`. `interval` builds a solver for each y, and quantiles are slow.
+_LATEST_BALL: "WeakKeyDictionary[LinearModel, tuple[Any, Ball]]" = WeakKeyDictionary()
 
 
 class StrictBounds(ConstrainedSolver):
@@ -182,9 +186,14 @@ class Conditional(StrictBounds):
 
     @cached_property
     def _ball(self) -> Ball:
-        dimensions = np.arange(self._search.prepared.program.shape[0] + 1)
-        face_limits = self.model.noise.squared_radius(dimensions, self.alpha)
-        return Ball(self.model.noise.quantile(self.alpha) ** 2, face_limits=face_limits)
+        dimensions = self._search.prepared.program.shape[0]
+        made_for, ball = _LATEST_BALL.get(self.model, (None, None))
+        if ball is None or made_for != (self.alpha, dimensions):
+            noise = self.model.noise
+            face_limits = noise.squared_radius(np.arange(dimensions + 1), self.alpha)
+            ball = Ball(noise.quantile(self.alpha) ** 2, face_limits=face_limits)
+            _LATEST_BALL[self.model] = (self.alpha, dimensions), ball
+        return ball
 
     def _typical_ball(self, alpha: Array) -> Ball:
         half = self._search.prepared.program.shape[0] // 2

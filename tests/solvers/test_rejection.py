@@ -62,7 +62,7 @@ def test_widening_never_narrows(seed):
         plain, result = solver.solve(y), sb.interval(model, y, reference=reference)
         assert_array_equal(np.reshape(result.status, (4, -1))[:, 0] == "rejected", result.rejected)
         if not any("crossed" in note for note in plain.notes):
-            slack = 1e-9 * (1 + np.abs(plain.lower) + np.abs(plain.upper))
+            slack = 1e-9 * (1 + np.abs(np.nan_to_num([plain.lower, plain.upper], posinf=0, neginf=0)).sum(0))
             assert not (result.lower > plain.lower + slack).any()
             assert not (result.upper < plain.upper - slack).any()
 
