@@ -64,7 +64,7 @@ def mixture():
     return partial(sb.MixtureRegression.fit, truth, np.sin(truth)[:, None] + rng.normal(size=(len(truth), 4)))
 
 
-def large_model(solver):
+def large_model(solver, draws=1):
     p = 5000
     rng = np.random.default_rng(0)
     K = rng.normal(size=(p + 1000, p))
@@ -72,7 +72,7 @@ def large_model(solver):
 
     def run():
         model = sb.LinearModel(K, np.ones(p), noise_var=1, constraints=sb.Constraints(lower=lower))
-        solver(model).solve(K @ np.ones(p))
+        solver(model).solve(np.tile(K @ np.ones(p), (draws, 1)))
 
     return run
 
@@ -104,6 +104,7 @@ RUNS = {
 SET_UPS = {
     "compiling": partial(batch, 20),
     "large-model": partial(large_model, sb.OneAtATime),
+    "large-batch": partial(large_model, sb.OneAtATime, 6000),
     "large-oe": partial(large_model, optimal_estimation),
     "large-covariance": large_covariance,
 }

@@ -90,9 +90,10 @@ def _run(arguments: argparse.Namespace) -> int:
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        return arguments.run(arguments)
-    except BrokenPipeError:  # as under `| head`; stop Python from flushing again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = arguments.run(arguments)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:  # as under `| head`
         return ExitCode.SUCCESS
     except (StrictBoundsError, OSError) as error:
         print(f"strictbounds: error: {error}", file=sys.stderr)
@@ -105,3 +106,12 @@ def _run(arguments: argparse.Namespace) -> int:
         return ExitCode.BAD_USAGE
     finally:
         logger.removeHandler(handler)
+        _drop_unwritable_output()
+
+
+def _drop_unwritable_output() -> None:
+    """Otherwise Python tries again at exit, and reports the fault a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

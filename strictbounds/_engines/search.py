@@ -138,7 +138,8 @@ class Search:
     def _run(
         self, program: Program, costs: Array, data: ReducedData, ball: Ball, limits: Limits | None, keep: bool
     ) -> Ends:
-        draws, projected = len(data.outside), self.prepared.project(data)
+        draws, rank = data.coordinates.shape
+        projected = interruptibly(draws * rank**2, self.prepared.project, data)
         points = np.zeros((len(costs), draws * keep, sum(program.shape) + 1))
         table = np.empty((len(costs) + 2, draws))  # r², then s², then the values, as the engines list them
         table.fill(np.nan)

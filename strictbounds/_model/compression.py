@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._support.interrupts import interruptible
 from .arrays import EPSILON, Array
 from .covariance import Covariance
 from .factorisation import Householder, column_norms, rank_revealing_qr
@@ -60,6 +61,7 @@ class Compression:
         leading = coordinates @ self._rotation[:, : self.rank].T
         return self._tall.expand(leading) if self._tall else leading
 
+    @interruptible(lambda self, y: y.size * self.R.shape[1])
     def reduce(self, y: Array) -> ReducedData:
         """Reduce data of shape (draws, n), or one y as one draw."""
         y = y if y.ndim == 2 else y[None]

@@ -119,6 +119,15 @@ print(*(main(["solve", sys.argv[1], "-o", output]) for output in sys.argv[2:]))
     assert [path.name for path in tmp_path.iterdir()] == ["batch.npz"]
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_under_standard_output_gives_one_line():
+    script = "import sys; sys.stdout = open('/dev/full', 'w'); import strictbounds.__main__"
+    run = python(script, "--version")
+    assert run.returncode == 2
+    (line,) = run.stderr.splitlines()
+    assert "No space left" in line
+
+
 def test_a_checkpoint_of_other_code_is_refused_and_kept(tmp_path, monkeypatch):
     small_study(checkpoint=tmp_path)
     before = contents(tmp_path)
