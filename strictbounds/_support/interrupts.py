@@ -91,7 +91,10 @@ def interruptible(operations: Callable[..., float]) -> Callable[[Function], Func
     def decorate(work: Any) -> Any:
         @wraps(work)
         def run(*arguments: Any, **options: Any) -> Any:
-            return interruptibly(operations(*arguments), partial(work, *arguments, **options))
+            size = operations(*arguments)
+            if size < LONG_WORK:  # a small solve would notice the two calls that this saves
+                return work(*arguments, **options)
+            return interruptibly(size, partial(work, *arguments, **options))
 
         return run
 
