@@ -6,9 +6,9 @@ from .._model.arrays import Array
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
 from .._model.results import Certificate
+from .ends import Ends
 from .feasibility import least_squares_in_box
 from .prepare import Prepared
-from .search import Ends
 
 
 def certificates(
@@ -27,7 +27,10 @@ def certificates(
         w, radius2 = found.w[cost, rows], found.radius2[cost, rows]
         # w is the residual over λ, in the directions that no state can fit as in the others.
         per_residual = np.linalg.norm(w, axis=1) / np.sqrt(np.where(radius2 > 0, radius2, 1.0))
-        white = compression.expand(prepared.weights(w, cost % k)) + per_residual[:, None] * beyond[rows]
+        white = (
+            compression.expand(prepared.weights(w, prepared.signed.gains[cost]))
+            + per_residual[:, None] * beyond[rows]
+        )
         weights[rows, cost] = model.noise.unwhiten_weights(white)
         states[rows, cost] = prepared.states(found.x[cost, rows], absorbed[rows], cost % k)
         for row in rows:

@@ -1,7 +1,7 @@
 """The conic engine: the method as it is written, in cvxpy. It is the cross-check and the fallback."""
 
 import threading
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import cvxpy as cp
@@ -11,7 +11,8 @@ from .._model.arrays import Array, Mask
 from .._support.errors import InputError
 from .._support.interrupts import interruptible
 from .backends import run_backend
-from .kernels.points import FIT, NOTHING, RAY, Instance
+from .kernels.jit import uncompiled
+from .kernels.points import FIT, NOTHING, RAY, Instance, instance_of
 from .kernels.verify import DUAL_TOLERANCE, verify
 from .program import Answers, Batch, Program, Task
 
@@ -42,41 +43,46 @@ def solve_conic(
     program: Program, batch: Batch, task: Task, answers: Answers, backend: str, fit_backend: str
 ) -> None:
     """Fill `answers`. A fit that is already there is used."""
-    (values, centres, points), q = answers, program.shape[1]
-    no_cost, work = np.zeros(q), np.zeros((2, q))
-    for draw in range(len(batch.y)):
-        own = draw % len(batch.lower)
-        problem = Instance(
-            program.K, program.G, program.tied, batch.y[draw], batch.lower[own], batch.upper[own]
-        )
+    values, proved, centres, points = answers
+    q = program.shape[1]
+    no_cost = np.zeros(q)
+    work = np.zeros((3, q))
+    for draw, y in enumerate(batch.y):
+        problem_with = partial(uncompiled(instance_of), program.matrices, batch, task, draw, y)
+        centre = centres[draw]
         if np.isnan(values[0, draw]):
-            centres[draw] = batch.feasible[own, :q]
+            problem = problem_with(no_cost, no_cost)
+            centre[:] = batch.feasible[draw % len(batch.feasible), :q]
             for _ in range(2):  # the second pass starts at the first one's answer, and so gains digits
-                point = _propose(program, problem, centres[draw], no_cost, FIT, fit_backend)
-                centres[draw] = point[:q]
-                values[0, draw] = np.fmin(
-                    values[0, draw], verify(problem, no_cost, centres[draw], point, work)
-                )
+                point = _propose(program, problem, centre, FIT, fit_backend)
+                centre[:] = point[:q]
+                misfit, least = verify(problem, centre, point, work)
+                values[0, draw] = np.fmin(values[0, draw], misfit)
+                proved[0, draw] = np.fmax(proved[0, draw], least)
         radius2 = task.radius2(values[0])[draw]
         if not radius2 >= values[0, draw]:
             continue
         for c, cost in enumerate(task.costs):
-            point = _propose(program, problem, centres[draw], cost, radius2, backend)
-            values[1 + c, draw] = verify(problem, cost, centres[draw], point, work)
+            problem = problem_with(cost, task.cost_errors[c])
+            point = _propose(program, problem, centre, radius2, backend)
+            values[1 + c, draw], proved[1 + c, draw] = verify(problem, centre, point, work)
             if points.shape[1] == len(batch.y) or point[-1] == RAY:
                 points[c, draw % points.shape[1]] = point
 
 
-def _propose(
-    program: Program, problem: Instance, centre: Array, cost: Array, radius2: float, backend: str
-) -> Array:
+def _propose(program: Program, problem: Instance, centre: Array, radius2: float, backend: str) -> Array:
     """A point, found as a step from `centre`, which keeps the numbers that the backend sees small."""
-    (m, q, g), at_centre = program.shape, np.concatenate([centre, program.G @ centre])
+    m, q, g = program.shape
+    cost = problem.cost
+    at_centre = np.concatenate([centre, program.G @ centre])
     room = np.concatenate([at_centre - problem.lower, problem.upper - at_centre])
-    residual, size = problem.y - program.K @ centre, np.abs(cost).max() or 1.0
-    finite, near = np.isfinite(room), room < FAR * max(1.0, float(np.linalg.norm(residual)))
+    residual = problem.y - program.K @ centre
+    size = np.abs(cost).max() or 1.0
+    finite = np.isfinite(room)
+    near = room < FAR * max(1.0, float(np.linalg.norm(residual)))
     for used in (near, finite) if (near != finite).any() else (finite,):
-        form, left_out = _form(program, used.tobytes(), radius2 == FIT, threading.get_ident()), finite & ~used
+        form = _form(program, used.tobytes(), radius2 == FIT, threading.get_ident())
+        left_out = finite & ~used
         step = form.solve(backend, residual, room, cost / size, radius2)
         if step is not None and (_signed_rows(program)[left_out] @ step <= room[left_out]).all():
             w, multipliers = form.duals()

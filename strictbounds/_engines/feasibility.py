@@ -19,10 +19,10 @@ def least_squares_in_box(matrix: Array, target: Array, lower: Array, upper: Arra
     """Verified minimisers of ‖target − matrix·x‖, one for each row of all three; NaN where none is found."""
     norms = column_norms(matrix)
     norms[norms == 0] = 1.0
-    program = Program(np.ascontiguousarray(matrix / norms), np.zeros((0, len(norms))))
+    program = Program.without_rows(np.ascontiguousarray(matrix / norms))
     lower, upper = lower * norms, upper * norms
     batch = Batch(target, lower, upper, np.clip(0.0, lower, upper))
-    answers, _ = solve(
+    answers, *_ = solve(
         program, batch, Task(np.zeros((0, len(norms))), np.zeros(len(target))), EngineChoice("path")
     )
     return np.where(np.isnan(answers.values[0])[:, None], np.nan, answers.centres / norms)

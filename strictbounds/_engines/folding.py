@@ -24,7 +24,10 @@ def folded(model: LinearModel, y: Array) -> tuple[LinearModel, Array]:
     faint = sizes[:p] < SMALLEST_ENTRY
     if not sizes.max() < LARGEST_ENTRY or (np.count_nonzero(faint) and model.K[:, faint].any()):
         return model, y
-    return model._on_rows(triangle[:, :p]), triangle[:, p]
+    shorter = model._on_rows(triangle[:, :p])
+    if len(shorter._doubtful_elements(shorter.compression)):  # exact arithmetic needs the user's own rows
+        return model, y
+    return shorter, triangle[:, p]
 
 
 def triangle_of(K: Array, y: Array, std: Array) -> Array:

@@ -28,7 +28,7 @@ def _workspace(program: Program, y: Array) -> Workspace:
     # Carrying Q through every step is slower, but more accurate when y is large. Retries come one by one.
     careful = len(y) == 1 or bool(np.abs(y).max(initial=0.0) > LARGE_DATA)
     room = aligned_zeros(3 * floats).reshape(3, floats) if len(y) > 1 else np.zeros((3, floats))
-    scratch = np.zeros((5, sum(program.shape) + 1))
+    scratch = np.zeros((6, sum(program.shape) + 1))
     return Workspace(_typical(y), careful, room, np.zeros((3, indices), np.intp), scratch, stop_flag())
 
 

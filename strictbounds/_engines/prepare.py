@@ -1,19 +1,23 @@
 """From a model to the small, well-scaled program that both engines solve, and back."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._model.arrays import Array, Indices
+from .._model.arrays import Array
 from .._model.compression import ReducedData
 from .._model.factorisation import column_norms
 from .._model.linear_model import LinearModel
 from .feasibility import feasible_batch
+from .margins import Margins
 from .program import Program
 from .projection import project_out
 from .scaling import largest_entries, variable_scale
-from .variables import CutMap, change_variables
+from .statement import statement_of
+from .variables import NO_CUTS, CutMap, Limits, change_variables
 
 _PREPARED: "WeakKeyDictionary[LinearModel, Prepared]" = WeakKeyDictionary()
 
@@ -25,6 +29,25 @@ class Projected:
     y: Array  # (draws, m)
     absorbed: Array  # (draws, f)
     outside: Array  # (draws,)
+
+
+class Costs(NamedTuple):
+    """Each h, then each −h. A cost is its constant + `gains`·(the absorbed data) + `on_program`·x."""
+
+    on_program: Array
+    errors: Array  # in `on_program`
+    gains: Array
+    constants: Array  # a column, less its own error
+    leaks: Array | None  # a column: the error through the absorbed variables, for each unit of blur
+
+    def take(self, chosen: slice) -> "Costs":
+        """Some of the costs."""
+        if chosen.stop is None:
+            return self
+        leaks = None if self.leaks is None else self.leaks[chosen]
+        return Costs(
+            self.on_program[chosen], self.errors[chosen], self.gains[chosen], self.constants[chosen], leaks
+        )
 
 
 def prepare(model: LinearModel, cuts: Array | None = None) -> "Prepared":
@@ -47,80 +70,136 @@ class Prepared:
     """
 
     def __init__(self, model: LinearModel, cuts: Array) -> None:
-        variables = change_variables(model, cuts)
-        self._projection = projection = project_out(variables, model.compression.rounding)
-        self.rank, self.scale, self.rounded = model.rank, variables.scale, variables.rounded
-        self._origin, self.gains = variables.origin, projection.gains
-        self._origin_data, self.origin_value = model.compression.R @ self._origin, model.H @ self._origin
-        self._rows, self._absorbed = len(projection.K), projection.gains.shape[1]
+        self.compression = model.compression
+        self._statement = statement_of(model, cuts)
+        self._variables = change_variables(model, self._statement)
+        self._projection = project_out(self._variables, model.compression.rounding)
+        self.rank = model.rank
+        self.scale = self._variables.scale
+        self.origin_value = self._variables.origin_value
+        self.gains = self._projection.gains
+        self._rows, self._own = self._projection.K.shape
+        self._absorbed = self.gains.shape[1]
         self.misfit_dof = model.n - self._absorbed
 
-        rows, own = variables.rows[:, projection.stay], projection.K.shape[1]
-        kept = np.concatenate([projection.stay, np.ones(len(rows), dtype=bool)])
-        lower, upper = variables.lower[kept], variables.upper[kept]
-        # Units only grow here: a range that presolve has left at rounding size must not be magnified.
-        norms = variable_scale(column_norms(projection.K), rows, lower, upper, projection.costs)
-        self._norms = gain = norms = np.minimum(norms, 1.0)
-        weight = column_norms(projection.gains.T)[:, None]
-        self._headings = projection.gains / (weight + (weight == 0))
-        extra = int(np.count_nonzero(weight) > 0 or not own)
-        K, G = np.zeros((self._rows + extra, own + extra)), np.zeros((len(rows), own + extra))
-        K[: self._rows, :own], K[self._rows :, own:] = projection.K / norms, 1.0
-        if len(rows):
-            row_size = largest_entries(rows := rows / norms)
-            G[:, :own], gain = rows / row_size[:, None], np.concatenate([norms, 1 / row_size])
-        self.program = Program(K, G)
-        self.costs = np.zeros((len(weight), own + extra))
-        self.costs[:, :own], self.costs[:, own:] = projection.costs / norms, weight
-
-        lower, upper = lower * gain, upper * gain
-        self.lower = np.concatenate([lower[:own], [-np.inf] * extra, lower[own:]])
-        self.upper = np.concatenate([upper[:own], [np.inf] * extra, upper[own:]])
+        self._slots = np.concatenate([self._projection.stay, np.ones(len(self._variables.rows), dtype=bool)])
+        self._departure_costs = column_norms(self.gains.T)[:, None]
+        self._departures = int(np.count_nonzero(self._departure_costs) > 0 or not self._own)
+        self._units = self._working_units()
+        self.program, slot_units = self._program()
+        self.costs = self._widened(self._projection.costs / self._units, self._departure_costs)
+        self.signed = self._signed_costs()
+        self.lower = self._with_departure(self._variables.lower[self._slots] * slot_units, -np.inf)
+        self.upper = self._with_departure(self._variables.upper[self._slots] * slot_units, np.inf)
+        self.cuts = self._cut_map(slot_units) if len(cuts) else NO_CUTS
         self.start, _ = feasible_batch(self.program, np.zeros(0), self.lower[None], self.upper[None])
-        self.cuts = old = variables.cuts
-        if len(cuts):
-            slots = (np.cumsum(kept) - 1)[old.slots]
-            self.cuts = CutMap(
-                slots + extra * (slots >= own), old.gain * gain[slots], old.shift * gain[slots]
-            )
+
+    @cached_property
+    def margins(self) -> Margins:
+        """What rounding, and whatever preparation dropped, can cost an end."""
+        return Margins(self._statement, self._variables, self._projection, self._units)
+
+    @cached_property
+    def box_floors(self) -> Array:
+        """(2k, 1): the least of each cost over the bounds on single elements."""
+        return self._statement.box_floors()[:, None]
 
     def project(self, data: ReducedData) -> Projected:
         """The data as the program sees them."""
-        turned, f = (data.coordinates - self._origin_data) @ self._projection.rotation, self._absorbed
+        turned = (data.coordinates - self._variables.origin_data) @ self._projection.rotation
+        f = self._absorbed
         y = np.zeros((len(turned), self.program.shape[0]))
         y[:, : self._rows] = turned[:, f : f + self._rows]
         rest = turned[:, f + self._rows :]
         return Projected(y, turned[:, :f], data.outside + np.vecdot(rest, rest))
 
-    def bounds(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """The program's bounds for each draw, given (draws, cuts) limits on the cuts."""
-        lower, upper = (np.tile(bounds, (len(low), 1)) for bounds in (self.lower, self.upper))
-        for i, slot in enumerate(self.cuts.slots):
-            ends = np.array([low[:, i], high[:, i]]) * self.cuts.gain[i] - self.cuts.shift[i]
-            below, above = ends if self.cuts.gain[i] > 0 else ends[::-1]
-            lower[:, slot] = np.maximum(lower[:, slot], below)
-            upper[:, slot] = np.minimum(upper[:, slot], above)
-        return lower, upper
+    def bounds(self, limits: Limits | None) -> tuple[Array, Array]:
+        """The program's bounds: one row, or with limits on the cuts a row for each draw."""
+        if limits is None:
+            return self.lower[None], self.upper[None]
+        return self.cuts.applied(self.lower, self.upper, limits)
 
     def directions(self, steps: Array, functional: int) -> Array:
         """Steps (rows, q) of the program's variables, as changes in the state."""
-        own, projection = len(self._norms), self._projection
-        departure = steps[:, own:].sum(axis=1, keepdims=True) * self._headings[functional]
-        return steps[:, :own] / self._norms @ projection.basis.T + departure @ projection.absorbed_basis.T
+        return self._as_states(self._changes(steps, functional))
 
     def states(self, points: Array, absorbed: Array, functional: int) -> Array:
         """Points (rows, q) of the program, as states."""
-        return (
-            self._origin + self.directions(points, functional) + absorbed @ self._projection.absorbed_basis.T
-        )
+        fitted = self._variables.origin + absorbed @ self._projection.absorbed_basis.T
+        return self._as_states(fitted + self._changes(points, functional))
 
-    def weights(self, w: Array, functional: int | Indices) -> Array:
-        """Weights (..., m) on the program's data, as weights on the reduced coordinates."""
-        departure = w[..., self._rows :].sum(axis=-1, keepdims=True) * self._headings[functional]
-        turned = np.concatenate([departure, w[..., : self._rows]], axis=-1)
+    def weights(self, w: Array, gains: Array) -> Array:
+        """Weights (..., m) on the program's data and `gains` on the absorbed, as weights on reduced data."""
+        gains = np.broadcast_to(gains, (*w.shape[:-1], self._absorbed))
+        turned = np.concatenate([gains, w[..., : self._rows]], axis=-1)
         return turned @ self._projection.rotation[:, : turned.shape[-1]].T
 
     def unexplained(self, data: ReducedData) -> Array:
         """The part of the reduced coordinates that no state in C's affine hull can fit."""
         rest = self._projection.rotation[:, self._absorbed + self._rows :]
-        return (data.coordinates - self._origin_data) @ rest @ rest.T
+        return (data.coordinates - self._variables.origin_data) @ rest @ rest.T
+
+    def _working_units(self) -> Array:
+        """The program's units in one unit of each variable that stays."""
+        variables, projection = self._variables, self._projection
+        rows = variables.rows[:, projection.stay]
+        bounds = variables.lower[self._slots], variables.upper[self._slots]
+        scale = variable_scale(column_norms(projection.K), rows, *bounds, projection.costs)
+        return np.minimum(scale, 1.0)  # a range that presolve has left at rounding size must not be magnified
+
+    def _program(self) -> tuple[Program, Array]:
+        """The program, and its units in one unit of each slot."""
+        stay = self._projection.stay
+        K = np.zeros((self._rows + self._departures, self._own + self._departures))
+        K[: self._rows, : self._own] = self._projection.K / self._units
+        K[self._rows :, self._own :] = 1.0
+        if not len(self._variables.rows):
+            return Program.without_rows(K), self._units
+        rows = self._variables.rows[:, stay] / self._units
+        row_size = largest_entries(rows)[:, None]
+        G = self._widened(rows / row_size, 0.0)
+        G_errors = self._widened(self._variables.errors.rows[:, stay] / self._units / row_size, 0.0)
+        return Program(K, G, G_errors), np.concatenate([self._units, 1 / row_size[:, 0]])
+
+    def _signed_costs(self) -> Costs:
+        errors = self._variables.errors
+        cost_errors = self._widened(self._projection.cost_errors / self._units, 0.0)
+        constants = np.concatenate([self.origin_value - errors.values, -self.origin_value - errors.values])
+        leaks = None
+        if np.count_nonzero(errors.costs) and len(gone := self._projection.elimination.gone):
+            per_blur = (errors.costs[:, gone] / self._projection.column_errors[gone]).max(axis=1)
+            leaks = np.concatenate([per_blur, per_blur])[:, None]
+        return Costs(
+            np.concatenate([self.costs, -self.costs]),
+            np.concatenate([cost_errors, cost_errors]),
+            np.concatenate([self.gains, -self.gains]),
+            constants[:, None],
+            leaks,
+        )
+
+    def _widened(self, matrix: Array, departure: Array | float) -> Array:
+        """`matrix` with a column for the departure, if there is one."""
+        wider = np.empty((len(matrix), self._own + self._departures))
+        wider[:, : self._own] = matrix
+        wider[:, self._own :] = departure
+        return wider
+
+    def _with_departure(self, bounds: Array, absent: float) -> Array:
+        return np.concatenate([bounds[: self._own], [absent] * self._departures, bounds[self._own :]])
+
+    def _cut_map(self, slot_units: Array) -> CutMap:
+        cuts = self._variables.cuts
+        slots = (np.cumsum(self._slots) - 1)[cuts.slots]
+        units = slot_units[slots]
+        past_departure = slots + self._departures * (slots >= self._own)
+        return CutMap(past_departure, cuts.gain * units, cuts.shift * units, cuts.slack * units)
+
+    def _changes(self, steps: Array, functional: int) -> Array:
+        heading = self.gains[functional] / (self._departure_costs[functional, 0] or 1.0)
+        departure = steps[:, self._own :].sum(axis=1, keepdims=True) * heading
+        own = steps[:, : self._own] / self._units
+        return own @ self._projection.basis.T + departure @ self._projection.absorbed_basis.T
+
+    def _as_states(self, restated: Array) -> Array:
+        basis = self._statement.basis
+        return restated if basis is None else basis.states(restated.T).T

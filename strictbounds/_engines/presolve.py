@@ -5,7 +5,7 @@ A monotone cone, convex or not, ends up with bounds only, even if rows are redun
 
 import numpy as np
 
-from .._model.arrays import Array, Indices
+from .._model.arrays import Array, Indices, Mask
 
 CANCELLED = 1e-12  # a sum this small beside its terms is zero
 SMALLEST_PIVOT = 1e-3  # beside the largest entry of its row
@@ -21,12 +21,14 @@ def product_without_noise(left: Array, right: Array) -> Array:
 class Presolve:
     """The set lower <= (s, rows·s) <= upper, where the original variables are basis·s.
 
-    Slot j < p is variable j, and slot p + i is row i. `kept` marks the rows that still constrain anything.
+    Slot j < p is variable j, and slot p + i is row i. `kept` marks the rows that still constrain anything,
+    and `labels` says which original slot each one now holds.
     """
 
     def __init__(self, rows: Array, lower: Array, upper: Array) -> None:
         self.p = rows.shape[1]
         self.lower, self.upper = lower, upper
+        self.labels = np.arange(len(lower))
         self._stack = np.vstack([rows, np.eye(self.p)])
         self.rows, self.basis = self._stack[: len(rows)], self._stack[len(rows) :]
         self.kept = np.ones(len(rows), dtype=bool)
@@ -39,37 +41,25 @@ class Presolve:
             progress = [self._absorb(row) for row in sparsest_first]
             rows = rows[self.kept[rows]] if any(progress) else rows[:0]
 
-    def place_cuts(self, rows: range) -> tuple[Indices, Array]:
-        """For each row, the slot whose bounds can carry later limits on it, and its multiple of that slot."""
-        slots, multiples = np.zeros(len(rows), np.intp), np.ones(len(rows))
-        for i, row in enumerate(rows):
-            slots[i], multiples[i] = self._slot_for(row, slots[:i])
-        return slots, multiples
-
-    def _slot_for(self, row: int, taken: Indices) -> tuple[int, float]:
-        used = np.flatnonzero(self.rows[row])
-        if len(used) == 1:
-            self.kept[row] = False
-            return int(used[0]), float(self.rows[row, used[0]])
-        unbounded = np.isinf(self.lower[used]) & np.isinf(self.upper[used]) & ~np.isin(used, taken)
-        column = self._best_pivot(row, used[unbounded])
-        if column is None:
-            return self.p + row, 1.0
-        self._pivot(row, column)
-        self.kept[row] = False
-        return column, 1.0
+    def place_cuts(self, labels: Indices, exact_rows: Mask) -> Indices:
+        """The slot whose bounds can carry later limits on each label. A cut's row is pivoted if it can be."""
+        for label in labels[labels >= self.p]:
+            row = label - self.p
+            used = np.flatnonzero(self.rows[row])
+            unbounded = np.isinf(self.lower[used]) & np.isinf(self.upper[used])
+            column = self._best_pivot(row, used[unbounded & ~np.isin(self.labels[used], labels)])
+            if column is not None and exact_rows[row]:
+                self._pivot(row, column)
+                self.kept[row] = False
+        return np.argsort(self.labels)[labels]
 
     def _absorb(self, row: int) -> bool:
-        slot, used = self.p + row, np.flatnonzero(self.rows[row])
+        """Whether anything changed. A row is dropped if the bounds imply it, which could only ever widen."""
+        slot = self.p + row
+        used = np.flatnonzero(self.rows[row])
         fixed = self.lower[used] == self.upper[used]
         moving = used[~fixed]
-        if len(moving) == 1:
-            constant = self.rows[row, used[fixed]] @ self.lower[used[fixed]]
-            self._tighten(
-                moving[0],
-                (np.array([self.lower[slot], self.upper[slot]]) - constant) / self.rows[row, moving[0]],
-            )
-        elif len(moving):
+        if len(moving):
             # rows·s − t = 0 has one term for each variable and one for the row's own value t.
             implied = self._implied(np.append(used, slot), np.append(self.rows[row, used], -1.0))
             if not implied[-1]:
@@ -83,10 +73,6 @@ class Presolve:
                     return False
         self.kept[row] = False
         return True
-
-    def _tighten(self, column: int, limits: Array) -> None:
-        low, high = max(self.lower[column], limits.min()), min(self.upper[column], limits.max())
-        self.lower[column], self.upper[column] = min(low, high), max(low, high)  # crossed only by rounding
 
     def _implied(self, slots: Indices, weights: Array) -> Array:
         """Given Σ weights·value = 0, which slots have bounds that follow from the others' bounds."""
@@ -115,6 +101,6 @@ class Presolve:
         self._stack[:, used] = after * (np.abs(after) > CANCELLED * np.abs(before))
         self.rows[row] = expression
         slot = self.p + row
-        for bounds in (self.lower, self.upper):
-            bounds[column], bounds[slot] = bounds[slot], bounds[column]
+        for by_slot in (self.lower, self.upper, self.labels):
+            by_slot[[column, slot]] = by_slot[[slot, column]]
         self.changed = True

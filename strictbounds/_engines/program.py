@@ -9,12 +9,15 @@ import numpy as np
 from .._model.arrays import Array
 from .._model.factorisation import column_norms
 
+NO_MARGINS = np.zeros((1, 2))
+
 
 class Matrices(NamedTuple):
     """The arrays of a `Program`, in a form that kernels accept."""
 
     K: Array
     G: Array
+    G_errors: Array
     tied: Array
 
 
@@ -24,6 +27,12 @@ class Program:
 
     K: Array  # (m, q), C-ordered
     G: Array  # (g, q), C-ordered
+    G_errors: Array  # how far each entry of G can be from the user's exact one, beyond rounding
+
+    @classmethod
+    def without_rows(cls, K: Array) -> "Program":
+        """A program with bounds only."""
+        return cls(K, K[:0], K[:0])
 
     @cached_property
     def shape(self) -> tuple[int, int, int]:
@@ -39,7 +48,7 @@ class Program:
     @cached_property
     def matrices(self) -> Matrices:
         """What kernels are given."""
-        return Matrices(self.K, self.G, self.tied)
+        return Matrices(self.K, self.G, self.G_errors, self.tied)
 
     @cached_property
     def operations(self) -> int:
@@ -72,6 +81,17 @@ class Task(NamedTuple):
     allowance: Array  # (draws,)
     above_fit: bool = True
     face_limits: Array = np.zeros(0)
+    cost_errors: Array = np.zeros((0, 0))  # (c, q): how far each can be from the user's exact cost
+    margins: Array = NO_MARGINS  # (draws or 1, 2): the blur, which `allowance` already holds, and the size
+
+    def take(self, draws: Any) -> "Task":
+        """For some of the draws."""
+        margins = self.margins if len(self.margins) == 1 else self.margins[draws]
+        return self._replace(allowance=self.allowance[draws], margins=margins)
+
+    def for_costs(self, costs: Any) -> "Task":
+        """For some of the costs."""
+        return self._replace(costs=self.costs[costs], cost_errors=self.cost_errors[costs])
 
     def radius2(self, misfit: Array) -> Array:
         """r² for each draw."""
@@ -82,13 +102,14 @@ class Answers(NamedTuple):
     """Verified results. A value is NaN if it failed, or if the ball holds no feasible point."""
 
     values: Array  # (1 + c, draws): the least misfit, then a certified lower bound on each cost
+    proved: Array  # the same shape: the lower bound that each candidate proves, even if it is no optimum
     centres: Array  # (draws, q): the fits
     points: Array  # (c, draws, width) if they are kept; else (c, 1, width), holding a ray if there was one
 
     @classmethod
     def blank(cls, program: Program, draws: int, costs: int, keep: bool) -> "Answers":
         """Room for answers, with none found yet."""
-        values = np.empty((1 + costs, draws))
-        values.fill(np.nan)
+        table = np.empty((2, 1 + costs, draws))
+        table.fill(np.nan)
         points = np.zeros((costs, draws if keep else 1, sum(program.shape) + 1))
-        return cls(values, np.zeros((draws, program.shape[1])), points)
+        return cls(table[0], table[1], np.zeros((draws, program.shape[1])), points)

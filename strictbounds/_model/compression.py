@@ -10,7 +10,8 @@ import numpy as np
 from .._support.interrupts import interruptible
 from .arrays import EPSILON, Array
 from .covariance import Covariance
-from .factorisation import Householder, column_norms, rank_revealing_qr
+from .factorisation import Householder, column_norms, rank_revealing_qr, summing_error
+from .restating import ExactBasis
 
 CHUNK_ENTRIES = 1 << 18  # a chunk of y stays in the processor's cache
 CANCELLATION_LIMIT = 1e5  # ‖y‖² − ‖Q'y‖² may lose at most five digits
@@ -36,20 +37,47 @@ class Compression:
     """The whitened K as QR, where Q has `rank` orthonormal columns. Rank is judged on unit columns.
 
     `summed` is the number of channels whose rounding error K holds, which may be more than its rows.
+
+    Attributes
+    ----------
+    R : (rank, p) array
+    basis : ExactBasis or None
+        The T of x = Tx', if Q was found from KT.
+    working_R : (rank, p) array
+        The R of KT, which the engines use.
+    column_errors : (p,) array
+        How far each unit of each element of x' can move the reduced data from `working_R`·x', by rounding.
     """
 
     def __init__(self, K: Array, noise: Covariance, offset: Array, summed: int) -> None:
-        self._noise, self._offset = noise, offset
+        self._noise = noise
+        self._offset = offset
         white = np.asfortranarray(noise.whiten(K.T).T)
         # Pivoting is slow on many rows, so those go first.
         self._tall = Householder(white) if len(K) > K.shape[1] + 1 else None
         short = self._tall.triangle if self._tall else white
         norms = column_norms(short)
-        self.rounding = 8 * EPSILON * math.sqrt(summed * K.shape[1] + 64)  # the error in a unit column
+        self.rounding = 8 * EPSILON * math.sqrt(summed * K.shape[1] + 64)  # a smaller pivot counts as zero
         unit = short / (norms + (norms == 0))
         self._rotation, rows, pivots = rank_revealing_qr(unit, self.rounding)
         self.rank = len(pivots)
         self.R: Array = rows * norms
+        self.least_pivot = abs(rows[-1, pivots[-1]]) if self.rank == K.shape[1] else 0.0  # of unit columns
+        self.working_R = self.R
+        self.basis: ExactBasis | None = None
+        self.precision = summing_error(summed, K.shape[1])
+        dropped = self.rounding if self.rank < min(len(K), int(np.count_nonzero(norms))) else 0.0
+        self.column_errors = (self.precision + dropped) * norms + noise.whitening_errors(white)
+
+    def restated(self, K: Array, basis: ExactBasis) -> "Compression":
+        """Having been built from KT, serve as the compression of K."""
+        self.basis = basis
+        self.R = (self._noise.whiten(K.T) @ self.Q).T
+        return self
+
+    def least_outside(self, outside: Array) -> Array:
+        """The least that these sums of squares can truly be, given the digits that `reduce` may lose."""
+        return outside - CANCELLATION_LIMIT * self.precision * np.maximum(outside, 1.0)
 
     @cached_property
     def Q(self) -> Array:

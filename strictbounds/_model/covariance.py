@@ -1,6 +1,7 @@
 """Gaussian covariances, diagonal or full, held by a square root."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,9 @@ from scipy.linalg import lapack, solve_triangular
 from .._support.errors import InputError
 from .._support.interrupts import interruptible, raise_if_stopped
 from .arrays import EPSILON, Array, Labels, Mask, aligned, as_vector, frozen, require_finite
+from .factorisation import column_norms
 
+SOLVING_ERROR = 8 * EPSILON  # in each entry of a triangular matrix, by which its solutions are exact
 ASYMMETRY_TOLERANCE = 1e-6  # in correlation units; admits matrices that were stored in float32
 STORED_ERROR = 1e-5  # in a correlation that was written with six digits
 RESOLVED = 32 * EPSILON  # times the size: a smaller eigenvalue of a correlation is mostly rounding error
@@ -70,6 +73,22 @@ class Covariance:
         if self.root is None:
             return scaled
         return _solve_rows(self.root, scaled, "N")
+
+    @cached_property
+    def gain(self) -> float:
+        """At least the norm of the inverse of `root`: how far whitening can magnify rounding error."""
+        return 1.0 if self.root is None else float(lapack.dpocon(self.root, 1.0, "L")[0] ** -0.5)
+
+    @property
+    def root_error(self) -> float:
+        """The relative error in the size of whitened noise, from the rounding in `root`."""
+        return 0.0 if self.root is None else EPSILON * len(self.root) ** 0.5 * self.gain**2
+
+    def whitening_errors(self, white: Array) -> Any:
+        """The norm of the error that undoing the correlation has left in each whitened column."""
+        if self.root is None:
+            return 0.0
+        return SOLVING_ERROR * self.gain * (column_norms(self.root) @ np.abs(white))
 
     def colour(self, values: Array) -> Array:
         """Sv: standard normal noise takes this covariance."""

@@ -9,7 +9,18 @@ import numpy as np
 from .._support.errors import InputError
 from .._support.interrupts import interruptibly
 from .._support.limits import MAX_STATES, check_batch, check_size
-from .arrays import Array, Labels, aligned, as_positive, as_rows, as_vector, frozen, labels_of, require_finite
+from .arrays import (
+    Array,
+    Indices,
+    Labels,
+    aligned,
+    as_positive,
+    as_rows,
+    as_vector,
+    frozen,
+    labels_of,
+    require_finite,
+)
 from .channels import channel_mask
 from .compression import Compression
 from .constraints import as_constraints
@@ -17,6 +28,7 @@ from .counts import OWN_VARIANCE, is_own_variance
 from .immutable import Immutable
 from .noise import GaussianNoise, as_noise
 from .polyhedron import Polyhedron
+from .restating import DOUBTFUL, doubtful_elements, exact_basis
 from .states import States, as_names
 
 NOISE_FREE = 1e-6  # a misfit that only data without noise have
@@ -53,6 +65,7 @@ class LinearModel(Immutable):
     """
 
     _how_to_change = "model.replace(...) makes a new one"
+    _folded_from: "LinearModel | None" = None
 
     def __init__(
         self,
@@ -88,6 +101,7 @@ class LinearModel(Immutable):
         self.noise = as_noise(
             self.n, self.channel_labels, noise_var=noise_var, noise_std=noise_std, noise_cov=noise_cov
         )
+        self._x0 = self._as_x0(offset, linearised_at)
         self.offset = frozen(self._as_offset(offset, linearised_at))
         self.constraints = self._as_polyhedron(constraints)
 
@@ -99,7 +113,7 @@ class LinearModel(Immutable):
     @cached_property
     def compression(self) -> Compression:
         """The factorisation of K that every solver on this model shares."""
-        return interruptibly(self.K.size * self.p, self.noise.reduction, self.K, self.offset, self.n)
+        return interruptibly(self.K.size * self.p, self._compressed)
 
     @property
     def rank(self) -> int:
@@ -142,7 +156,10 @@ class LinearModel(Immutable):
         if not changes.keys() & {"noise_var", "noise_std", "noise_cov"}:
             kept["noise_cov"] = self.noise
         model = LinearModel(**kept | changes)
-        return model if "K" in changes else model._copy_with(channel_labels=self.channel_labels)
+        inherited: dict[str, Any] = {} if "K" in changes else {"channel_labels": self.channel_labels}
+        if "linearised_at" not in changes and model.p == self.p:
+            inherited["_x0"] = self._x0  # the offset still holds the rounding error of Kx0
+        return model._copy_with(**inherited)
 
     def with_measurement(self, target: Any, std: float) -> "LinearModel":
         """This model with one more channel: an independent Gaussian measurement of a'x.
@@ -172,7 +189,23 @@ class LinearModel(Immutable):
 
     def _on_rows(self, K: Array) -> "LinearModel":
         """This model on white data that were rotated into fewer rows. `n` still counts the channels."""
-        return self._copy_with(K=K, noise=GaussianNoise(np.ones(len(K))), offset=np.zeros(len(K)))
+        noise = GaussianNoise(np.ones(len(K)))
+        return self._copy_with(K=K, noise=noise, offset=np.zeros(len(K)), _folded_from=self)
+
+    def _compressed(self) -> Compression:
+        """Where rounding leaves the unconstrained columns in doubt, they are restated exactly first."""
+        plain = self.noise.reduction(self.K, self.offset, self.n)
+        if self._folded_from is not None or not len(elements := self._doubtful_elements(plain)):
+            return plain
+        basis = exact_basis(self.K, self.noise.std, elements, self.constraints.free)
+        if basis is None:
+            return plain
+        return self.noise.reduction(basis.product(self.K), self.offset, self.n).restated(self.K, basis)
+
+    def _doubtful_elements(self, compression: Compression) -> Indices:
+        if compression.least_pivot > DOUBTFUL:
+            return np.zeros(0, np.intp)
+        return doubtful_elements(compression.R, self.n, self.constraints.free)
 
     def _require_noise_independent_of(self, y: Array) -> None:
         """Expected counts may equal their variance. Unlike real ones, they are fractional and fit exactly."""
@@ -195,15 +228,20 @@ class LinearModel(Immutable):
         allowed.require_consistent(self.states)
         return allowed
 
-    def _as_offset(self, offset: Any, linearised_at: tuple[Any, Any] | None) -> Array:
-        if linearised_at is None and offset is None:
-            return np.zeros(self.n)
+    def _as_x0(self, offset: Any, linearised_at: tuple[Any, Any] | None) -> Array | None:
         if linearised_at is None:
-            return as_vector(offset, "offset", self.n, self.channel_labels, broadcast=True)
+            return None
         if offset is not None or len(linearised_at) != 2:
             raise InputError("linearised_at is the pair (x0, y0), and takes the place of offset")
-        x0 = as_vector(linearised_at[0], "x0 in linearised_at", self.p, self.names)
-        return as_vector(linearised_at[1], "y0 in linearised_at", self.n, self.channel_labels) - self.K @ x0
+        return as_vector(linearised_at[0], "x0 in linearised_at", self.p, self.names)
+
+    def _as_offset(self, offset: Any, linearised_at: tuple[Any, Any] | None) -> Array:
+        if linearised_at is not None and self._x0 is not None:
+            y0 = as_vector(linearised_at[1], "y0 in linearised_at", self.n, self.channel_labels)
+            return y0 - self.K @ self._x0
+        if offset is None:
+            return np.zeros(self.n)
+        return as_vector(offset, "offset", self.n, self.channel_labels, broadcast=True)
 
 
 def _as_jacobian(K: Any, names: Labels) -> Array:

@@ -15,7 +15,7 @@ class AffineDesign:
 
     At every x in C, θ >= w'(y − offset) − z·std − bias with probability at least 1 − α/2. Each array has two
     sides on its first axis: side 0 is for h and gives the lower end, and side 1 is for −h and gives minus the
-    upper end.
+    upper end. That is in exact arithmetic: `solve` also allows for rounding, which grows with the size of y.
 
     Attributes
     ----------
@@ -46,11 +46,14 @@ class AffineDesign:
         `noise_scale` multiplies the noise: one number, or one for each draw. A draw with a missing value has
         NaN ends.
         """
-        data = as_rows(y, "y", len(self.offset), None, finite=False)
+        floors = self.floors(as_rows(y, "y", len(self.offset), None, finite=False), noise_scale)
+        return floors[..., 0, :], 0.0 - floors[..., 1, :]
+
+    def floors(self, y: Array, noise_scale: Any = 1.0) -> Array:
+        """(..., 2, k): w'(y − offset) − z·std − bias, for each side."""
         noise = self.z * self.std * np.asarray(noise_scale)[..., None, None]
         with np.errstate(invalid="ignore", over="ignore"):
-            floors = self._weighted(data) - (noise + self.bias)
-        return floors[..., 0, :], 0.0 - floors[..., 1, :]
+            return self._weighted(y) - (noise + self.bias)
 
     def _weighted(self, y: Array) -> Array:
         """(..., 2, k): w'(y − offset)."""

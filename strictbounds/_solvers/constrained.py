@@ -8,18 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from .._engines.dispatch import EngineChoice
-from .._engines.search import Ball, Ends, Limits, Search, search_for
+from .._engines.ends import Caveats
+from .._engines.search import Ball, Limits, Search, search_for
 from .._model.arrays import Array, Mask
 from .._model.compression import ReducedData
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
+from .end_notes import end_notes
 from .intervals import MISSING_DATA, Intervals
 from .reduced_solver import ReducedSolver
 from .rejection import goodness_of_fit
 
 CONTRADICTION = "the side information contradicts the constraints"
 MISSING_SIDE = "a side value is missing"
-NAMED_ELEMENTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,18 +96,5 @@ class ConstrainedSolver(CuttableSolver):
             missing[MISSING_SIDE] = (np.isnan(limits[0]) | np.isnan(limits[1])).any(axis=1)
         return missing
 
-    def _unbounded_notes(self, ends: Ends) -> tuple[str, ...]:
-        """Name the elements behind each unbounded end: those the functional weighs first."""
-        model, notes = self.model, []
-        for cost, ray in sorted(ends.rays.items()):
-            side, functional = divmod(cost, len(model.H))
-            share = np.abs(ray * self._search.prepared.scale)
-            moving = np.flatnonzero(share > 1e-6 * share.max())
-            ranked = moving[np.argsort(-np.abs(ray * model.H[functional])[moving], kind="stable")].tolist()
-            named = ", ".join(map(model.states.label, ranked[:NAMED_ELEMENTS]))
-            more = f" and {len(ranked) - NAMED_ELEMENTS} more" if len(ranked) > NAMED_ELEMENTS else ""
-            notes.append(
-                f"{model.functional_names[functional]} is unbounded {('below', 'above')[side]}: "
-                f"{named}{more} can move without changing the data or meeting a constraint."
-            )
-        return tuple(notes)
+    def _notes(self, caveats: Caveats) -> tuple[str, ...]:
+        return end_notes(self.model, self._search.prepared.scale, caveats)

@@ -6,7 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._engines.dispatch import EngineChoice
-from .._engines.search import Ball, Ends, Limits
+from .._engines.distances import margins_by_distance
+from .._engines.floors import Floors, margins_below, range_floors
+from .._engines.margins import Query
+from .._engines.search import Ball, Limits
 from .._model.arrays import Array, Mask, as_vector, frozen
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
@@ -15,7 +18,7 @@ from .._model.results import Guarantee
 from .._support.errors import InputError
 from .affine import AffineDesign, on_channels
 from .constrained import CONTRADICTION, ConstrainedSolver
-from .designing import design_by_draw, design_on_all
+from .designing import Plan, plan_by_draw, plan_on_all
 from .intervals import MISSING_DATA, Intervals
 from .noiseless import within_constraints
 
@@ -59,28 +62,32 @@ class PriorOptimized(ConstrainedSolver):
     @cached_property
     def design(self) -> AffineDesign:
         """The weights on y, and the bound on their bias."""
-        return on_channels(self._plan[0], self.model)
+        return on_channels(self._plan.design, self.model)
 
     def find_ends(
         self, data: ReducedData, limits: Limits | None = None, /, noise_scale: Array | None = None
     ) -> Intervals:
         """Unlabelled ends. A cut solver needs `limits`, and `noise_scale` multiplies each draw's noise."""
+        scale = 1.0 if noise_scale is None else noise_scale
+        contradictory = np.zeros(len(data.outside), bool)
         if limits is None:
-            design, ends = self._plan
-            floors = self._range
-            contradictory = np.zeros(len(data.outside), bool)
-            fallbacks = ends.fallbacks
+            plan = self._plan
+            within = self._range
+            fallbacks = plan.ends.fallbacks
         else:
             planned = self._planned_limits(self._state, limits)
-            design, ends = design_by_draw(self._search, self.model, self._state, self.alpha, planned, limits)
+            plan = plan_by_draw(self._search, self.model, self._state, self.alpha, planned, limits)
             ranges = self._search.ranges(limits)
-            floors = ranges.values
+            within = range_floors(self._search.prepared, ranges, limits)
             contradictory = ranges.contradictory
-            fallbacks = ends.fallbacks + ranges.fallbacks
-        lower, upper = design.ends(data.coordinates, 1.0 if noise_scale is None else noise_scale)
+            fallbacks = plan.ends.fallbacks + ranges.fallbacks
+        affine = plan.floors(plan.design, data.coordinates, scale)
         missing = self._missing(data, limits)
-        lower[reduce(np.logical_or, missing.values(), contradictory)] = np.nan
-        lower, upper, crossed = _clipped(lower, upper, floors)
+        affine.values[reduce(np.logical_or, missing.values(), contradictory)] = np.nan
+        query = Query(data.coordinates, plan.design.z * np.asarray(scale)[..., None], limits)
+        caps = affine.values if within is None else np.maximum(affine.values, within.values)
+        margins, caveats = margins_below(self._search.prepared, caps, query)
+        lower, upper, crossed = self._clipped(affine, within, margins)
         return Intervals(
             lower,
             upper,
@@ -89,7 +96,7 @@ class PriorOptimized(ConstrainedSolver):
             failed=missing,
             crossed=crossed,
             fallbacks=fallbacks,
-            notes=self._unbounded_notes(ends),
+            notes=self._notes(plan.ends.caveats | caveats),
         )
 
     def _typical_ball(self, alpha: Array) -> Ball:
@@ -100,19 +107,25 @@ class PriorOptimized(ConstrainedSolver):
         return within_constraints(self.model, self.reference)
 
     @cached_property
-    def _plan(self) -> tuple[AffineDesign, Ends]:
-        """The design on all of C, for reduced data, and the search that found it."""
-        return design_on_all(self._search, self.model, self._state, self.alpha)
+    def _plan(self) -> Plan:
+        return plan_on_all(self._search, self.model, self._state, self.alpha)
 
     @cached_property
-    def _range(self) -> Array:
-        return self._search.floors()
+    def _range(self) -> Floors | None:
+        """What C's general rows say of each cost, if it has any."""
+        if not self.model.constraints.general_rows:
+            return None
+        return range_floors(self._search.prepared, self._search.ranges(), None)
 
-    def _without_reducing(self, y: Array) -> Intervals:
-        lower, upper, crossed = _clipped(*self.design.ends(y), self._range)
-        missing = np.isnan(lower[:, 0])
-        missing[missing] = ~np.isfinite(y[missing]).all(axis=1)
-        ends = self._plan[1]
+    def _without_reducing(self, y: Array) -> Intervals | None:
+        margins = margins_by_distance(self._search.prepared, self.model, y, self._state, self.design.z)
+        if margins is None:
+            return None
+        missing = np.isnan(margins[:, 0])
+        affine = self._plan.floors(self.design, y)
+        affine.values[missing] = np.nan
+        lower, upper, crossed = self._clipped(affine, self._range, margins[:, None])
+        ends = self._plan.ends
         return Intervals(
             lower,
             upper,
@@ -120,8 +133,17 @@ class PriorOptimized(ConstrainedSolver):
             failed={MISSING_DATA: missing},
             crossed=crossed,
             fallbacks=ends.fallbacks,
-            notes=self._unbounded_notes(ends),
+            notes=self._notes(ends.caveats),
         )
+
+    def _clipped(
+        self, affine: Floors, within: Floors | None, margins: Array
+    ) -> tuple[Array, Array, Mask | None]:
+        """Allow for rounding, and clip to the range of h'x over C."""
+        floors = self._search.prepared.box_floors.T
+        if within is not None:
+            floors = np.fmax(floors, within.charged(margins))
+        return clipped(affine.charged(margins), floors)
 
     def _planned_limits(self, state: Array, limits: Limits) -> Limits:
         """The limits to design for: as given where they hold `state`, else moved onto it. They ignore y."""
@@ -136,15 +158,16 @@ class PriorOptimized(ConstrainedSolver):
         return np.where(is_range, low, at_state - reach), np.where(is_range, high, at_state + reach)
 
 
-def _clipped(lower: Array, upper: Array, floors: Array) -> tuple[Array, Array, Mask | None]:
-    """The ends, within the range that the costs' `floors` on C give, and which crossed, if any did.
+def clipped(bounds: Array, floors: Array) -> tuple[Array, Array, Mask | None]:
+    """Ends from `bounds` on the 2k costs, within their `floors` on C; and which crossed, if any did.
 
-    A floor of NaN clips nothing. Crossed ends cover nothing, so swapping them only widens.
+    Crossed ends cover nothing, so swapping them only widens.
     """
-    k = len(floors) // 2
-    floors = np.fmax(floors, -np.inf)
-    least = floors[:k].T
-    greatest = 0.0 - floors[k:].T
+    k = bounds.shape[1] // 2
+    lower = bounds[:, :k]
+    upper = 0.0 - bounds[:, k:]
+    least = floors[:, :k]
+    greatest = 0.0 - floors[:, k:]
     lower = np.maximum(lower, least)
     upper = np.minimum(upper, greatest)
     crossed = lower > upper

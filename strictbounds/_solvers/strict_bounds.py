@@ -83,7 +83,7 @@ class StrictBounds(ConstrainedSolver):
             failed=self._missing(data, limits),
             radius=np.sqrt(ends.radius2) if not len(self._ball.face_limits) else None,
             fallbacks=ends.fallbacks,
-            notes=self._unbounded_notes(ends),
+            notes=self._notes(ends.caveats),
         )
 
 

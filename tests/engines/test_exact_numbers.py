@@ -7,8 +7,6 @@ from verdicts import judge
 
 import strictbounds as sb
 
-pytestmark = pytest.mark.xfail(strict=False, reason="preparation is not yet certified")
-
 
 def far_quadratic():
     arguments = {"K": np.vander(1e7 + np.arange(3)), "h": np.vander([1e7 + 5], 3)[0], "noise_std": 1.0}

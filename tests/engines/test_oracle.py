@@ -13,7 +13,6 @@ from verdicts import exact_intervals, exact_problem, judge, verdict
 import strictbounds as sb
 
 
-@pytest.mark.xfail(strict=False, reason="preparation is not yet certified")
 @pytest.mark.parametrize("first", range(0, 600, 200))
 def test_no_interval_breaks_its_promise(first):
     verdicts = [(seed, found) for seed in range(first, first + 200) for found in judge(draw(seed))]

@@ -143,7 +143,7 @@ def test_prior_optimized_clips_to_the_range_of_a_linear_program(seed):
     A, b = model.constraints.inequalities()
     least = [linprog(h, A, b, bounds=(None, None), options={"presolve": False}) for h in (model.h, -model.h)]
     wanted = np.array([-np.inf if found.status == 3 else found.fun for found in least])
-    assert search_for(model).floors()[:, 0] == pytest.approx(wanted, abs=1e-7)
+    assert search_for(model).ranges().values[:, 0] == pytest.approx(wanted, abs=1e-7)
 
 
 def test_a_reference_of_the_wrong_size_is_refused():

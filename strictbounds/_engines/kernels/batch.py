@@ -11,12 +11,12 @@ from ..._model.arrays import Array, Indices, Mask
 from ..program import Answers, Batch, Matrices, Task
 from .descent import GAVE_UP, UNBOUNDED, descend
 from .jit import entry_point, spliced
-from .points import FIT, Instance
+from .points import FIT, Instance, instance_of
 from .tableau import Tableau, tableau_in, unreached_norm
 from .transfer import cold_start, copy_tableau, record, record_ray, set_bounds, set_cost, set_data
 from .vectors import assign
 from .verify import certified
-from .walk import walk
+from .walk import blurred, walk
 
 
 class Workspace(NamedTuple):
@@ -26,7 +26,7 @@ class Workspace(NamedTuple):
     careful: bool  # carry Q through every step
     floats: Array  # (3, room): zeroed room for three tableaus
     indices: Indices
-    scratch: Array  # (5, width): zeroed room for five points
+    scratch: Array  # (6, width): zeroed room for six points
     stop: Mask  # (1,): another thread sets it to end the work early
 
 
@@ -53,10 +53,12 @@ def _solve_stages(*groups: Any) -> None:
     no_cost = workspace.scratch[2, :q]
     work = workspace.scratch[3:]
     stop = workspace.stop
-    cold_start(fitted, _instance(matrices, batch, 0, workspace.typical_y), batch.feasible[0])
+    typical = instance_of(matrices, batch, task, 0, workspace.typical_y, no_cost, no_cost)
+    cold_start(fitted, typical, batch.feasible[0])
 
     for stage in range(len(answers.values)):
         cost = task.costs[stage - 1] if stage else no_cost
+        cost_errors = task.cost_errors[stage - 1] if stage else no_cost
         _place_anchor(anchor, fitted, cost, _anchor_radius2(fitted, task) if stage else FIT, stop)
         if not stage:
             copy_tableau(fitted, anchor)
@@ -68,30 +70,23 @@ def _solve_stages(*groups: Any) -> None:
             radius2 = task.allowance[draw] + task.above_fit * misfit if stage else FIT
             if stage and not radius2 >= misfit:
                 continue
-            problem = _instance(matrices, batch, draw, batch.y[draw])
+            problem = instance_of(matrices, batch, task, draw, batch.y[draw], cost, cost_errors)
             centre = answers.centres[draw]
             _start_from_anchor(t, anchor, batch, draw)
             weight = _find_point(t, problem, point, radius2, stop)
             if not stage and weight != GAVE_UP:
                 assign(centre, point)
-            if stage and _may_walk(weight, radius2, task.face_limits):
+            if stage and _may_walk(weight, radius2, task.face_limits, problem):
                 weight = walk(t, problem, point, weight, task.face_limits, stop)
-                record(t, problem, furthest, weight, task.face_limits[-1])
+                record(t, problem, furthest, weight, blurred(task.face_limits[-1], problem))
                 # The walk counts only if the point where it stopped is verified too.
-                if math.isnan(certified(problem, cost, centre, furthest, work)):
+                if math.isnan(certified(problem, centre, furthest, work)[0]):
                     continue
             if weight == GAVE_UP:
                 continue
-            answers.values[stage, draw] = certified(problem, cost, centre, point, work)
+            answers.values[stage, draw], answers.proved[stage, draw] = certified(problem, centre, point, work)
             if stage:
                 _keep_point(answers, stage - 1, draw, point, weight == UNBOUNDED)
-
-
-@spliced
-def _instance(matrices: Matrices, batch: Batch, draw: int, y: Array) -> Instance:
-    """The program with the data `y` and the bounds of one draw."""
-    own = draw % len(batch.lower)
-    return Instance(matrices.K, matrices.G, matrices.tied, y, batch.lower[own], batch.upper[own])
 
 
 @spliced
@@ -133,11 +128,11 @@ def _find_point(t: Tableau, problem: Instance, point: Array, radius2: float, sto
 
 
 @spliced
-def _may_walk(weight: float, radius2: float, face_limits: Array) -> bool:
+def _may_walk(weight: float, radius2: float, face_limits: Array, problem: Instance) -> bool:
     """Whether the ball holds this end, and some face allows a larger one."""
     if not len(face_limits):
         return False
-    return 0.0 < weight < math.inf and radius2 < face_limits[-1]
+    return 0.0 < weight < math.inf and radius2 < blurred(face_limits[-1], problem)
 
 
 @spliced

@@ -50,6 +50,11 @@ def spliced(function: Function) -> Function:
     return _njit(function, inline="always", **_OPTIONS) if COMPILED else function
 
 
+def uncompiled(function: Function) -> Function:
+    """The plain Python behind a kernel."""
+    return getattr(function, "py_func", function)
+
+
 def entry_point(function: Function) -> Function:
     """Compile and cache a function that Python calls. It releases the GIL."""
     if not COMPILED:

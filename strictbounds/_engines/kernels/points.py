@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 from ..._model.arrays import Array
+from ..program import Batch, Matrices, Task
 from .jit import spliced
 
 FIT = -1.0  # the point minimises the misfit
@@ -16,14 +17,31 @@ NOTHING = math.nan
 
 
 class Instance(NamedTuple):
-    """A program with the data and bounds of one draw."""
+    """A program with one cost, and with the data, bounds and margin of one draw."""
 
     K: Array
     G: Array
+    G_errors: Array
     tied: Array
     y: Array
     lower: Array
     upper: Array
+    cost: Array
+    cost_errors: Array
+    blur: float
+    size: float
+
+
+@spliced
+def instance_of(
+    matrices: Matrices, batch: Batch, task: Task, draw: int, y: Array, cost: Array, cost_errors: Array
+) -> Instance:
+    """The problem of one draw, with the data `y`."""
+    K, G, G_errors, tied = matrices
+    own = draw % len(batch.lower)
+    margin = task.margins[draw % len(task.margins)]
+    lower, upper = batch.lower[own], batch.upper[own]
+    return Instance(K, G, G_errors, tied, y, lower, upper, cost, cost_errors, margin[0], margin[1])
 
 
 @spliced

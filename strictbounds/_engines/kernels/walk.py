@@ -4,7 +4,7 @@ import math
 
 from ..._model.arrays import Array, Mask
 from .descent import GAVE_UP, iteration_limit
-from .jit import kernel
+from .jit import kernel, spliced
 from .points import Instance
 from .steps import GRADIENT_NOISE, current_u2, first_block, move, solve_pull, solve_step, weight_for
 from .tableau import DEPENDENT, Tableau, hold, release, unreached_norm
@@ -36,11 +36,12 @@ def walk(t: Tableau, problem: Instance, point: Array, weight: float, limits: Arr
         for i in range(k):
             t.work[i] = -t.u[i]
         solve_step(t, k)
-        to_finish = max(weight_for(limits[m] - tail2, u2) - weight, 0.0)
+        to_finish = max(weight_for(blurred(limits[m], problem) - tail2, u2) - weight, 0.0)
         blocker, length = first_block(t, min(to_entry, to_finish), iteration > limit // 2)
         if length == math.inf:
             return math.inf
-        accepted = min(weight_for(limits[m - k + 1] - tail2, u2) - weight, length) if u2 > 0.0 else 0.0
+        spare = blurred(limits[m - k + 1], problem) - tail2
+        accepted = min(weight_for(spare, u2) - weight, length) if u2 > 0.0 else 0.0
         if accepted > TIE * weight:
             move(t, accepted, blocker if accepted == length else -1)
             record(t, problem, point, weight + accepted, tail2 + (weight + accepted) ** 2 * u2)
@@ -57,6 +58,12 @@ def walk(t: Tableau, problem: Instance, point: Array, weight: float, limits: Arr
         else:
             release(t, entering)
     return GAVE_UP
+
+
+@spliced
+def blurred(limit: float, problem: Instance) -> float:
+    """A limit on the misfit, with the draw's blur added to its radius."""
+    return (math.sqrt(limit) + problem.blur) ** 2
 
 
 @kernel

@@ -1,0 +1,236 @@
+"""What an end must allow for rounding, and for whatever preparation dropped.
+
+A draw's *margin* is two numbers that hold for every state in C that fits its data. The *blur* bounds how far
+the program's data can be from the user's exact ones, in noise units. The *size* bounds the sum of the
+program's |x|, over which any error in a dual point is charged. Both are infinite if no bound is found.
+Several bounds are tried, cheapest first, until one is small.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._model.arrays import EPSILON, Array, Indices, Mask
+from .._model.factorisation import column_norms
+from .audit import NOISE_EXCESS
+from .flat import TwinReach, twin_reach
+from .kernels.bound import ROUNDING
+from .projection import Projection
+from .reach import BLUR, SIZE, Reach, Ruler, System, reach_of
+from .statement import Statement
+from .variables import Limits, Variables
+
+NEGLIGIBLE = 1e-5  # a doubt that is not worth another try
+SMALL = 1e-3  # one that is not worth reducing a batch for
+NOTICEABLE = 1e-2  # one that is worth a note, and a margin for each end
+DOUBT_WEIGHTS = np.array([1.0, 8 * EPSILON])  # about the noise units that each part of a margin costs an end
+FAR_BOUNDS = (1e7, 1e11, math.inf)  # in working units; the data may limit a state better than such bounds do
+MOST_ROWS = 1000  # of C that help to bound a state
+
+
+class Query(NamedTuple):
+    """Reduced coordinates, and the largest radius that the method will use: a number, or a column."""
+
+    coordinates: Array
+    radius: Array
+    limits: Limits | None
+
+    def take(self, draws: Any) -> "Query":
+        """Some of the draws."""
+        limits = self.limits and (self.limits[0][draws], self.limits[1][draws])
+        radius = self.radius[draws] if np.ndim(self.radius) == 2 else self.radius
+        return Query(self.coordinates[draws], radius, limits)
+
+
+Attempt = Callable[[Query], Array]
+
+
+def doubt(margins: Array) -> Array:
+    """About how many noise units each margin costs an end."""
+    return margins @ DOUBT_WEIGHTS
+
+
+class Margins:
+    """Finds the margins of one prepared problem. `units` are the program's, for the variables that stay."""
+
+    def __init__(
+        self, statement: Statement, variables: Variables, projection: Projection, units: Array
+    ) -> None:
+        self._statement = statement
+        self._variables = variables
+        self._projection = projection
+        self._noise_radius = math.sqrt(len(variables.K)) + NOISE_EXCESS
+        self._weights = np.zeros((2, len(projection.stay)))
+        self._weights[BLUR] = projection.column_errors
+        self._weights[SIZE, projection.stay] = units * ~self._idle()
+        self._reaches: dict[tuple[object, ...], Reach | TwinReach | None] = {}
+
+    def shared(self, query: Query) -> tuple[Array, Indices]:
+        """(draws, 2): margins that serve every end; and the draws for which they are noticeable."""
+        margins = self._measured(self._plain_ruler, query)
+        doubtful = (doubt(margins) > NEGLIGIBLE).nonzero()[0]
+        if not len(doubtful):
+            return margins, doubtful
+        for attempt in self._further_attempts(query):
+            margins[doubtful] = np.fmin(margins[doubtful], attempt(query.take(doubtful)))
+            doubtful = doubtful[doubt(margins[doubtful]) > NEGLIGIBLE]
+            if not len(doubtful):
+                break
+        return margins, doubtful[doubt(margins[doubtful]) > NOTICEABLE]
+
+    def around(self, centre: Array, radii: Array) -> Array | None:
+        """(draws, 2): margins for the states within each radius of one draw's data, if all are small."""
+        largest, _ = self.shared(Query(centre, radii.max(initial=0.0), None))
+        if not doubt(largest)[0] <= SMALL:
+            return None
+        plain = self._measured(self._plain_ruler, Query(centre, radii[:, None], None))
+        return np.fmin(plain, largest)
+
+    def for_cost(self, cost: int | None, caps: Array, query: Query) -> Array:
+        """(draws, 2): margins for the states whose cost is below `caps`, which alone matter to that end.
+
+        With no cost, they serve only to show that no state fits.
+        """
+        H = self._variables.H
+        functionals = [] if cost is None else [cost % len(H)]
+        sign = 1.0 if cost is None or cost < len(H) else -1.0
+        system, top = self._capped_system(functionals, sign, caps)
+        lower, upper = self._bounds(query.limits)
+        lower = np.hstack([np.broadcast_to(lower, (len(caps), lower.shape[1])), np.full(top.shape, -np.inf)])
+        upper = np.hstack([np.broadcast_to(upper, (len(caps), upper.shape[1])), top])
+        measure = partial(self._by_pattern, query, lower, upper)
+        margins = np.min(
+            [measure(far, ("cap", cost), partial(reach_of, system)) for far in FAR_BOUNDS], axis=0
+        )
+        if (doubt(margins) <= NEGLIGIBLE).all() or len(self._variables.rows) > MOST_ROWS:
+            return margins
+        exactly = partial(self._twins, system, self._statement.H[functionals])
+        return np.minimum(margins, measure(math.inf, ("twins", cost), exactly))
+
+    def _idle(self) -> Mask:
+        """The program's variables that only a cost of certain sign involves. They are never loose."""
+        projection = self._projection
+        unseen = projection.column_errors[projection.stay] == 0
+        if not np.count_nonzero(unseen):
+            return unseen
+        in_rows = (np.abs(self._variables.rows) + self._variables.errors.rows)[:, projection.stay].any(axis=0)
+        certain = (2 * projection.cost_errors <= np.abs(projection.costs)).all(axis=0)
+        return unseen & ~in_rows & certain
+
+    def _further_attempts(self, query: Query) -> Iterator[Attempt]:
+        """With the bounds that are further away, and then with the rows and the cuts."""
+        yield from (partial(self._with_own_bounds, far) for far in FAR_BOUNDS[1:])
+        if len(self._variables.rows) or query.limits is not None:
+            yield from (partial(self._with_all_bounds, far) for far in FAR_BOUNDS)
+
+    @cached_property
+    def _plain_system(self) -> System:
+        variables = self._variables
+        return System(variables.K, self._weights, variables.errors.data, variables.origin_data)
+
+    @cached_property
+    def _plain_ruler(self) -> Ruler:
+        """By the near bounds of the variables alone, which no draw changes."""
+        rank, q = self._variables.K.shape
+        lower, upper = self._variables.lower[None, :q], self._variables.upper[None, :q]
+        pattern = _near_bounds(lower[0], upper[0], FAR_BOUNDS[0])
+        with np.errstate(all="ignore"):
+            reach = reach_of(self._plain_system, *pattern, self._projection.elimination)
+        return reach.ruler(lower, upper) if reach else Ruler.infinite(rank)
+
+    def _measured(self, ruler: Ruler, query: Query) -> Array:
+        return ruler.measure(query.coordinates, self._noise_radius + query.radius)
+
+    def _with_own_bounds(self, far: float, query: Query) -> Array:
+        q = self._variables.K.shape[1]
+        lower, upper = self._variables.lower[None, :q], self._variables.upper[None, :q]
+        return self._by_pattern(query, lower, upper, far, ("plain",), partial(reach_of, self._plain_system))
+
+    def _with_all_bounds(self, far: float, query: Query) -> Array:
+        find = partial(reach_of, self._row_system)
+        return self._by_pattern(query, *self._bounds(query.limits), far, ("rows",), find)
+
+    def _by_pattern(
+        self,
+        query: Query,
+        lower: Array,
+        upper: Array,
+        far: float,
+        name: tuple[object, ...],
+        find: Callable[[Mask, Mask], Reach | TwinReach | None],
+    ) -> Array:
+        """Measure each group of draws whose bounds are present in the same slots."""
+        margins = np.full((len(query.coordinates), 2), np.inf)
+        patterns = np.hstack(_near_bounds(lower, upper, far))
+        left = np.ones(len(lower), dtype=bool)
+        while left.any():
+            pattern = patterns[left.argmax()]
+            group = left & (patterns == pattern).all(axis=1)
+            left &= ~group
+            draws = group if len(lower) > 1 else slice(None)
+            key = (*name, pattern.tobytes())
+            with np.errstate(all="ignore"):
+                if key not in self._reaches:
+                    self._reaches[key] = find(*np.split(pattern, 2))
+                if reach := self._reaches[key]:
+                    margins[draws] = self._measured(
+                        reach.ruler(lower[group], upper[group]), query.take(draws)
+                    )
+        return np.where(np.isnan(margins), np.inf, margins)
+
+    def _twins(self, system: System, H: Array, has_lower: Mask, has_upper: Mask) -> TwinReach | None:
+        return twin_reach(system, has_lower, has_upper, self._statement, self._variables, H)
+
+    @cached_property
+    def _used_rows(self) -> Mask:
+        """Every row, or an even sample of very many with the cuts among them."""
+        count, q = self._variables.rows.shape
+        used = np.zeros(q + count, dtype=bool)
+        used[q :: max(math.ceil(count / MOST_ROWS), 1)] = used[self._variables.cuts.slots] = True
+        return used[q:]
+
+    def _bounds(self, limits: Limits | None) -> tuple[Array, Array]:
+        """The bounds of the variables and of the used rows."""
+        variables = self._variables
+        lower, upper = variables.lower[None], variables.upper[None]
+        if limits is not None:
+            lower, upper = variables.cuts.applied(variables.lower, variables.upper, limits)
+        slots = np.concatenate([np.ones(variables.K.shape[1], dtype=bool), self._used_rows])
+        return lower[:, slots], upper[:, slots]
+
+    @cached_property
+    def _row_system(self) -> System:
+        variables = self._variables
+        used = self._used_rows
+        return _with_rows(self._plain_system, variables.rows[used], variables.errors.rows[used])
+
+    def _capped_system(self, functionals: list[int], sign: float, caps: Array) -> tuple[System, Array]:
+        """The system with a last row for the cost, and (draws, 1) upper bounds on that row."""
+        variables = self._variables
+        costs = sign * variables.H[functionals]
+        errors = variables.errors.costs[functionals]
+        size = np.abs(costs).max(initial=0.0) or 1.0
+        origin = sign * variables.origin_value[functionals] - variables.errors.values[functionals]
+        return _with_rows(self._row_system, costs / size, errors / size), (caps[:, None] - origin) / size
+
+
+def _with_rows(system: System, rows: Array, errors: Array) -> System:
+    """Each row on the variables gets a slot for its value, and an equation that ties the two."""
+    count, q = rows.shape
+    matrix = np.pad(system.matrix, ((0, count), (0, count)))
+    weights = np.pad(system.weights, ((0, 0), (0, count)))
+    if count:
+        matrix[-count:, :q] = rows
+        matrix[-count:, -count:] = -np.eye(count)
+        weights[BLUR, :q] += column_norms(errors + ROUNDING * np.abs(rows))
+        weights[BLUR, -count:] = ROUNDING
+    return system._replace(matrix=matrix, weights=weights)
+
+
+def _near_bounds(lower: Array, upper: Array, far: float) -> tuple[Mask, Mask]:
+    """The bounds that are less than `far` from zero, or from each other."""
+    narrow = upper - lower < far
+    return narrow | (np.abs(lower) < far), narrow | (np.abs(upper) < far)
