@@ -58,15 +58,10 @@ def constant_error(model: LinearModel) -> float:
     """The rounding error in the reduced data that does not grow with the state, in noise units."""
     stated = model._folded_from or model
     noise = stated.noise
-    in_offset = 2 * offset_size(stated)
+    offset = stated.offset / noise.std
+    in_offset = 4 * math.sqrt(offset @ offset)
     if stated._x0 is not None:  # the offset is y0 − Kx0, rounded
         columns = model.compression.R if noise.root is None else stated.K / noise.std[:, None]
-        in_offset += (2 + math.sqrt(model.p)) * noise.gain * float(column_norms(columns) @ np.abs(stated._x0))
+        in_offset += (2 + math.sqrt(model.p)) * float(column_norms(columns) @ np.abs(stated._x0))
     relative = BATCH_SPREAD * model.compression.precision * noise.gain + noise.root_error
-    return EPSILON * in_offset + relative * (math.sqrt(model.n) + NOISE_EXCESS)
-
-
-def offset_size(model: LinearModel) -> float:
-    """How many noise units a relative error of 1 in each entry of the offset can make."""
-    offset = model.offset / model.noise.std
-    return model.noise.gain * math.sqrt(offset @ offset)
+    return EPSILON * noise.gain * in_offset + relative * (math.sqrt(model.n) + NOISE_EXCESS)

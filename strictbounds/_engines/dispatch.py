@@ -76,7 +76,7 @@ def solve(
         meter.follow(answers.values)
     choice.run_first(program, batch, task, answers)
     if not task.above_fit:
-        _doubt_empty_balls(task, answers)
+        _open_unproved_balls(task, answers)
     if not np.count_nonzero(np.isnan(answers.values)):
         return answers, 0, []
     unsettled = _unsettled(task, answers)
@@ -92,10 +92,11 @@ def solve(
     return answers, int(unsettled.sum()), np.flatnonzero(widened).tolist()
 
 
-def _doubt_empty_balls(task: Task, answers: Answers) -> None:
-    """A ball is empty only if the fit's dual point proves it. Otherwise the fit counts as not found."""
+def _open_unproved_balls(task: Task, answers: Answers) -> None:
+    """A ball is empty only if the fit's dual point proves it. Any other grows until it holds the fit."""
     misfit = answers.values[0]
-    misfit[(task.allowance < misfit) & ~(task.allowance < answers.proved[0])] = np.nan
+    unproved = (task.allowance < misfit) & ~(task.allowance < answers.proved[0])
+    task.allowance[unproved] = misfit[unproved] + 1.0
 
 
 def _unsettled(task: Task, answers: Answers) -> Mask:
@@ -138,7 +139,7 @@ def _retry(program: Program, one: Batch, task: Task, engines: Iterable[Engine], 
         engine(program, one, task.for_costs(lacking), again)
         if np.isnan(own.values[0, 0]):
             if not task.above_fit:
-                _doubt_empty_balls(task, again)
+                _open_unproved_balls(task, again)
             own.values[0] = again.values[0]
             own.centres[:] = again.centres
         found = ~np.isnan(again.values[1:, 0])

@@ -15,6 +15,7 @@ from .._model.exact import as_objects, exact, from_objects, is_affordable, null_
 from .._model.factorisation import column_norms, rank_revealing_qr
 from .projection import eliminate
 from .reach import (
+    BLUR,
     Reach,
     Ruler,
     System,
@@ -28,6 +29,7 @@ from .statement import Statement
 from .variables import Variables
 
 NEARLY_FLAT = 1e-9  # of a unit column: what is tried exactly
+UNRESOLVED = 100.0  # times its error: a shorter column may be zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,8 @@ def twin_reach(
 def _escaping_slots(system: System, has_lower: Mask, has_upper: Mask) -> Mask:
     """The one-sided slots that seem able to leave their bounds for ever. Each round frees those it finds."""
     counted = counted_slots(system)
-    signed = unit_columns(system.matrix) * np.where(has_lower, 1.0, -1.0)
+    resolved = column_norms(system.matrix) > UNRESOLVED * system.weights[BLUR]
+    signed = unit_columns(system.matrix * resolved) * np.where(has_lower, 1.0, -1.0)
     escaping = np.zeros(len(counted), dtype=bool)
     while True:
         free = counted & (escaping | ~(has_lower | has_upper))

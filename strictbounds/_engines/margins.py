@@ -7,8 +7,8 @@ Several bounds are tried, cheapest first, until one is small.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,12 @@ NEGLIGIBLE = 1e-5  # a doubt that is not worth another try
 SMALL = 1e-3  # one that is not worth reducing a batch for
 NOTICEABLE = 1e-2  # one that is worth a note, and a margin for each end
 DOUBT_WEIGHTS = np.array([1.0, 8 * EPSILON])  # about the noise units that each part of a margin costs an end
-FAR_BOUNDS = (1e7, 1e11, math.inf)  # in working units; the data may limit a state better than such bounds do
+FAR_BOUNDS = (
+    1e3,
+    1e7,
+    1e11,
+    math.inf,
+)  # in working units; the data may limit a state better than such bounds do
 MOST_ROWS = 1000  # of C that help to bound a state
 
 
@@ -43,9 +48,6 @@ class Query(NamedTuple):
         limits = self.limits and (self.limits[0][draws], self.limits[1][draws])
         radius = self.radius[draws] if np.ndim(self.radius) == 2 else self.radius
         return Query(self.coordinates[draws], radius, limits)
-
-
-Attempt = Callable[[Query], Array]
 
 
 def doubt(margins: Array) -> Array:
@@ -70,15 +72,14 @@ class Margins:
 
     def shared(self, query: Query) -> tuple[Array, Indices]:
         """(draws, 2): margins that serve every end; and the draws for which they are noticeable."""
-        margins = self._measured(self._plain_ruler, query)
+        margins = self._by_own_bounds(query)
         doubtful = (doubt(margins) > NEGLIGIBLE).nonzero()[0]
         if not len(doubtful):
             return margins, doubtful
-        for attempt in self._further_attempts(query):
-            margins[doubtful] = np.fmin(margins[doubtful], attempt(query.take(doubtful)))
-            doubtful = doubtful[doubt(margins[doubtful]) > NEGLIGIBLE]
-            if not len(doubtful):
-                break
+        if len(self._variables.rows) or query.limits is not None:
+            some = query.take(doubtful)
+            by_rows = self._by_any_pattern(some, *self._bounds(some.limits), "rows", self._row_system)
+            margins[doubtful] = np.fmin(margins[doubtful], by_rows)
         return margins, doubtful[doubt(margins[doubtful]) > NOTICEABLE]
 
     def around(self, centre: Array, radii: Array) -> Array | None:
@@ -86,7 +87,7 @@ class Margins:
         largest, _ = self.shared(Query(centre, radii.max(initial=0.0), None))
         if not doubt(largest)[0] <= SMALL:
             return None
-        plain = self._measured(self._plain_ruler, Query(centre, radii[:, None], None))
+        plain = self._by_own_bounds(Query(centre, radii[:, None], None))
         return np.fmin(plain, largest)
 
     def for_cost(self, cost: int | None, caps: Array, query: Query) -> Array:
@@ -101,14 +102,11 @@ class Margins:
         lower, upper = self._bounds(query.limits)
         lower = np.hstack([np.broadcast_to(lower, (len(caps), lower.shape[1])), np.full(top.shape, -np.inf)])
         upper = np.hstack([np.broadcast_to(upper, (len(caps), upper.shape[1])), top])
-        measure = partial(self._by_pattern, query, lower, upper)
-        margins = np.min(
-            [measure(far, ("cap", cost), partial(reach_of, system)) for far in FAR_BOUNDS], axis=0
-        )
+        margins = self._by_any_pattern(query, lower, upper, ("cap", cost), system)
         if (doubt(margins) <= NEGLIGIBLE).all() or len(self._variables.rows) > MOST_ROWS:
             return margins
         exactly = partial(self._twins, system, self._statement.H[functionals])
-        return np.minimum(margins, measure(math.inf, ("twins", cost), exactly))
+        return np.minimum(margins, self._by_pattern(query, lower, upper, math.inf, ("twins", cost), exactly))
 
     def _idle(self) -> Mask:
         """The program's variables that only a cost of certain sign involves. They are never loose."""
@@ -120,38 +118,47 @@ class Margins:
         certain = (2 * projection.cost_errors <= np.abs(projection.costs)).all(axis=0)
         return unseen & ~in_rows & certain
 
-    def _further_attempts(self, query: Query) -> Iterator[Attempt]:
-        """With the bounds that are further away, and then with the rows and the cuts."""
-        yield from (partial(self._with_own_bounds, far) for far in FAR_BOUNDS[1:])
-        if len(self._variables.rows) or query.limits is not None:
-            yield from (partial(self._with_all_bounds, far) for far in FAR_BOUNDS)
-
     @cached_property
     def _plain_system(self) -> System:
         variables = self._variables
         return System(variables.K, self._weights, variables.errors.data, variables.origin_data)
 
     @cached_property
-    def _plain_ruler(self) -> Ruler:
-        """By the near bounds of the variables alone, which no draw changes."""
+    def _own_rulers(self) -> list[Ruler]:
+        """By the bounds of the variables alone, which no draw changes. There is at least one."""
         rank, q = self._variables.K.shape
         lower, upper = self._variables.lower[None, :q], self._variables.upper[None, :q]
-        pattern = _near_bounds(lower[0], upper[0], FAR_BOUNDS[0])
-        with np.errstate(all="ignore"):
-            reach = reach_of(self._plain_system, *pattern, self._projection.elimination)
-        return reach.ruler(lower, upper) if reach else Ruler.infinite(rank)
+        finite = np.count_nonzero(np.isfinite(lower)) + np.count_nonzero(np.isfinite(upper))
+        rulers = []
+        previous = -1
+        for far in FAR_BOUNDS:
+            has_lower, has_upper = _near_bounds(lower[0], upper[0], far)
+            count = np.count_nonzero(has_lower) + np.count_nonzero(has_upper)
+            if count > previous:
+                with np.errstate(all="ignore"):
+                    reach = reach_of(self._plain_system, has_lower, has_upper, self._projection.elimination)
+                rulers += [reach.ruler(lower, upper)] if reach else []
+            if (previous := count) == finite:
+                break
+        return rulers or [Ruler.infinite(rank)]
+
+    def _by_own_bounds(self, query: Query) -> Array:
+        return reduce(np.minimum, [self._measured(ruler, query) for ruler in self._own_rulers])
 
     def _measured(self, ruler: Ruler, query: Query) -> Array:
         return ruler.measure(query.coordinates, self._noise_radius + query.radius)
 
-    def _with_own_bounds(self, far: float, query: Query) -> Array:
-        q = self._variables.K.shape[1]
-        lower, upper = self._variables.lower[None, :q], self._variables.upper[None, :q]
-        return self._by_pattern(query, lower, upper, far, ("plain",), partial(reach_of, self._plain_system))
-
-    def _with_all_bounds(self, far: float, query: Query) -> Array:
-        find = partial(reach_of, self._row_system)
-        return self._by_pattern(query, *self._bounds(query.limits), far, ("rows",), find)
+    def _by_any_pattern(
+        self, query: Query, lower: Array, upper: Array, name: object, system: System
+    ) -> Array:
+        """The least margins, as more and more of the far bounds are used."""
+        margins = np.full((len(query.coordinates), 2), np.inf)
+        for far in FAR_BOUNDS:
+            found = self._by_pattern(query, lower, upper, far, name, partial(reach_of, system))
+            margins = np.minimum(margins, found)
+            if not (doubt(margins) > NEGLIGIBLE).any():
+                break
+        return margins
 
     def _by_pattern(
         self,
@@ -159,7 +166,7 @@ class Margins:
         lower: Array,
         upper: Array,
         far: float,
-        name: tuple[object, ...],
+        name: object,
         find: Callable[[Mask, Mask], Reach | TwinReach | None],
     ) -> Array:
         """Measure each group of draws whose bounds are present in the same slots."""
@@ -171,7 +178,7 @@ class Margins:
             group = left & (patterns == pattern).all(axis=1)
             left &= ~group
             draws = group if len(lower) > 1 else slice(None)
-            key = (*name, pattern.tobytes())
+            key = (name, pattern.tobytes())
             with np.errstate(all="ignore"):
                 if key not in self._reaches:
                     self._reaches[key] = find(*np.split(pattern, 2))

@@ -76,16 +76,31 @@ class Search:
         first_margins = shared.copy()
         first_margins[doubtful] = 0.0
         ends = run(self.prepared, self.choice, request, EVERY_COST, first_margins)
+        reopened = self._reopened(ends, request, query, shared, doubtful)
         for cost in range(len(ends.values)):
             draws = doubtful[np.isfinite(ends.values[cost, doubtful])]
             if len(draws):
                 own = self.prepared.margins.for_cost(cost, ends.values[cost, draws], query.take(draws))
                 self._redo_end(ends, request, cost, draws, np.fmin(own, shared[draws]))
-        empty = doubtful[ends.s2[doubtful] > ends.radius2[doubtful]]
-        if len(empty):
-            own = self.prepared.margins.for_cost(None, np.zeros(len(empty)), query.take(empty))
-            self._confirm_empty(ends, request, empty, np.fmin(own, shared[empty]))
+            if len(reopened):
+                ends.values[cost, reopened] = np.inf
+                self._redo_end(ends, request, cost, reopened, shared[reopened])
         return ends
+
+    def _reopened(
+        self, ends: Ends, request: Request, query: Query, shared: Array, doubtful: Indices
+    ) -> Indices:
+        """The draws that the first pass found empty, but that are not empty once a margin is allowed for."""
+        draws = doubtful[ends.s2[doubtful] > ends.radius2[doubtful]]
+        if not len(draws):
+            return draws
+        own = self.prepared.margins.for_cost(None, np.zeros(len(draws)), query.take(draws))
+        margins = np.fmin(own, shared[draws])
+        bounded = np.isfinite(doubt(margins))
+        again = run(self.prepared, self.choice, request.take(draws[bounded]), NO_COST, margins[bounded])
+        reopened = np.setdiff1d(draws, draws[bounded][again.s2 > again.radius2])
+        ends.radius2[reopened] = ends.s2[reopened]
+        return reopened
 
     def _redo_end(self, ends: Ends, request: Request, cost: int, draws: Indices, margins: Array) -> None:
         """States above the first pass's end need no proof, so the end may only fall."""
@@ -103,13 +118,6 @@ class Search:
         if request.keep:
             ends.points[cost, draws] = again.points[0]
 
-    def _confirm_empty(self, ends: Ends, request: Request, draws: Indices, margins: Array) -> None:
-        """A draw that is not empty once its margin is allowed for has failed."""
-        bounded = np.isfinite(doubt(margins))
-        again = run(self.prepared, self.choice, request.take(draws[bounded]), NO_COST, margins[bounded])
-        ends.radius2[draws] = np.nan
-        ends.radius2[draws[bounded]] = again.radius2
-
     def _use_box(self, ends: Ends) -> None:
         """The bounds on the elements alone give each cost a floor, which also stands in for a failed end."""
         floors = self.prepared.box_floors
@@ -126,4 +134,5 @@ def _largest_radius(ball: Ball) -> Array:
     """A number, or a column with a row for each draw."""
     if len(ball.face_limits):
         return np.sqrt(ball.face_limits[-1])
-    return np.sqrt(ball.allowance)[..., None]
+    radius = np.sqrt(ball.allowance)
+    return radius[:, None] if radius.size > 1 else radius.reshape(())

@@ -11,7 +11,7 @@ from .arrays import EPSILON, Array, Indices, Mask
 
 BLOCK = 64  # LAPACK's largest block size
 PANEL = 16  # columns that are reflected together
-SUMMED_ROWS = 256  # a longer sum of equal terms would gather rounding error in proportion to its length
+SUMMED_ROWS = 128  # a longer sum of equal terms would gather rounding error in proportion to its length
 SAFE_NORMS = (1e-140, 1e140)  # outside these, squares may have underflowed or overflowed
 
 
@@ -70,11 +70,9 @@ class Householder:
 def summing_error(rows: int, columns: int) -> float:
     """The relative error that factorising a matrix leaves in each column, plus that in a rotated vector.
 
-    It is about twice the largest that constant columns, the worst case found, have shown.
+    It is over twice the largest that ``benchmarks/rounding.py`` finds. Constant columns are the worst.
     """
-    step = _block_rows(rows)
-    longest_sum = min(rows, max(step, columns))
-    return EPSILON * (16 + 2 * math.sqrt(columns) + longest_sum / 10 + rows / step / 4)
+    return EPSILON * (10 + math.sqrt(columns) + min(rows, SUMMED_ROWS) / 16 + math.sqrt(rows) / 8)
 
 
 def _block_rows(rows: int) -> int:

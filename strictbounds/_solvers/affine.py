@@ -63,7 +63,7 @@ class AffineDesign:
             sides, k, n = self.weights.shape
             products = (self.weights.reshape(sides * k, n) @ y.T).T.reshape(*y.shape[:-1], sides, k)
         products[np.isinf(products)] = np.nan
-        products -= self.weights @ self.offset
+        products -= (self.weights * self.offset).sum(axis=-1)  # NumPy's sum is the more accurate
         return products
 
 

@@ -118,7 +118,7 @@ class PriorOptimized(ConstrainedSolver):
         return range_floors(self._search.prepared, self._search.ranges(), None)
 
     def _without_reducing(self, y: Array) -> Intervals | None:
-        margins = margins_by_distance(self._search.prepared, self.model, y, self._state, self.design.z)
+        margins = margins_by_distance(self._search.prepared, self.model, y, self.design.z)
         if margins is None:
             return None
         missing = np.isnan(margins[:, 0])
