@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> ExitCode:
     """Solve, print, and say whether any interval failed or too many were rejected."""
     quiet = warnings.catch_warnings(action="ignore", category=ModelMisfitWarning)  # the results say it
     with quiet, _cluster(arguments.scheduler) if arguments.scheduler else nullcontext():
-        results = files.solve(
+        results = files.solve(  # defined in _stacks/solving.py
             arguments.file,
             arguments.method,
             alpha=arguments.alpha,
@@ -60,7 +60,14 @@ def run(arguments: argparse.Namespace) -> ExitCode:
             progress=arguments.progress,
             **reading_options(arguments),
         )
-    if arguments.format == "table":
+    _print_results(results, arguments.format)
+    if results.counts()["failed"] or results.rejected_beyond_chance:
+        return ExitCode.PARTIAL_FAILURE
+    return ExitCode.SUCCESS
+
+
+def _print_results(results: "files.Results", form: str) -> None:
+    if form == "table":
         table = results.table()
         print(table)
         if results.output:
@@ -70,12 +77,10 @@ def run(arguments: argparse.Namespace) -> ExitCode:
     else:
         from ..files._output import write_csv, write_json
 
-        (write_csv if arguments.format == "csv" else write_json)(data_stdout(), results)
+        write = write_csv if form == "csv" else write_json
+        write(data_stdout(), results)
         for remark in results.remarks():
             print(remark, file=sys.stderr)
-    if results.counts()["failed"] or results.rejected_beyond_chance:
-        return ExitCode.PARTIAL_FAILURE
-    return ExitCode.SUCCESS
 
 
 @contextmanager

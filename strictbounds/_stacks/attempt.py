@@ -1,4 +1,4 @@
-"""Solving one sounding of a stack, in stages, so that a fault costs that sounding alone."""
+"""The methods asked for, and one sounding's attempt at them, in stages so that it can fail alone."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from .soundings import Soundings
 
 @dataclass(frozen=True)
 class Methods:
-    """What to compute for each problem."""
+    """What to compute for each problem. `chosen` is empty until `for_problem`, if the user named none."""
 
     chosen: tuple[Method, ...]
     alpha: float
@@ -34,7 +34,8 @@ class Methods:
     def inquiry(self, soundings: Soundings, index: int) -> Inquiry:
         """One sounding, read and reduced as far as these methods allow."""
         problem, single_use = soundings._to_solve(index)
-        return Inquiry(problem, fold=single_use and not any(method.needs_channels for method in self.chosen))
+        needs_channels = any(method.needs_channels for method in self.chosen)
+        return Inquiry(problem, fold=single_use and not needs_channels)
 
     def solver(self, method: Method, inquiry: Inquiry) -> Solver:
         """One method, built for this problem."""

@@ -37,7 +37,8 @@ def rehearse(soundings: Soundings, asked: Methods) -> tuple[Methods, tuple[Recor
 
     Faults of the file or the options stop the run here, and the engine compiles before any worker starts.
     """
-    cause, count = "", len(soundings)
+    cause = ""
+    count = len(soundings)
     tried = sorted({*range(min(count, REHEARSALS)), *range(0, count, math.ceil(count / REHEARSALS))})
     for index in tried:
         inquiry = None
@@ -49,7 +50,8 @@ def rehearse(soundings: Soundings, asked: Methods) -> tuple[Methods, tuple[Recor
             # The sample stands for other soundings, so it keeps the guarantee that a rejection would void.
             return methods, tuple(row._replace(guarantee=str(solvers[row.method].guarantee)) for row in rows)
         except Exception as error:
-            cause = str(error) if inquiry or not cause else cause
+            if inquiry or not cause:  # a fault in solving says more than one in reading
+                cause = str(error)
     raise InputError(f"no sounding of {soundings.label} can be solved ({len(tried):,} tried): {cause}")
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from .._model.arrays import as_level
 from .._solvers.registry import METHODS, Method, as_method
 from .._solvers.rejection import warn_of_misfit
+from .._support.checkpoint import Checkpoint
 from .._support.errors import InputError
 from .._support.progress import showing_progress
 from .._support.storage import require_writable, reserved
@@ -106,40 +107,41 @@ def _target(output: str | os.PathLike[str], overwrite: bool, source: Any) -> Pat
 def _solve_one(
     soundings: Soundings, index: int, asked: Methods, target: Path | None, overwrite: bool
 ) -> Results:
-    inquiry = asked.inquiry(soundings, index)
+    """One problem needs no chunks, and a fault in it is an error rather than a failed row."""
+    inquiry = asked.inquiry(soundings, index)  # y is read, checked and reduced here
     problem = inquiry.problem
     if not inquiry.draws:
         raise InputError("y has no rows")
     solvers = asked.for_problem(problem).solvers(inquiry)
     results = {name: inquiry.answer(solver) for name, solver in solvers.items()}
-    records = partial(records_of, problem.id, results)
-    summary = Summary(max(MAX_KEPT_ROWS, len(results) * len(problem.model.H)))
+
+    records = partial(records_of, problem.id, results)  # each call makes the rows afresh, so none are held
+    rows_per_draw = len(results) * len(problem.model.H)
+    summary = Summary(keep=max(MAX_KEPT_ROWS, rows_per_draw))
     summary.add(records(), [*soundings.notes, *notes_of(results)])
     if target:
         write_records(target, records(), summary.statuses.total(), overwrite)
-    verdict = next(iter(results.values())).fit.verdict()
-    return Results(1, inquiry.draws, target, verdict, summary, records)
+    fit = next(iter(results.values())).fit  # every method has the same one
+    return Results(1, inquiry.draws, target, fit.verdict(), summary, records)
 
 
 def _solve_stack(
     soundings: Soundings,
-    methods: Methods,
+    asked: Methods,
     target: Path | None,
     overwrite: bool,
     n_jobs: int | None,
     progress: bool | None,
 ) -> Results:
-    from .._support.runner import Checkpoint, run_chunks
+    """Chunks of rows wait in a checkpoint if there is a `target` file, and otherwise in memory."""
+    from .._support.runner import run_chunks
 
     source = Path(soundings.source).resolve() if is_path(soundings.source) else soundings.source
-    job = StackJob(source, soundings.settings, chunk_size(soundings), *rehearse(soundings, methods))
-    inputs, checkpoint = _inputs(job, soundings, target) if target else {}, None
-    if target:
-        folder = target.with_name(f"{target.name}.partial")
-        resuming, checkpoint = folder.exists(), Checkpoint(folder, inputs)
-        if resuming:
-            _log.info("Resuming from %s", folder)
-    summary, kept = Summary(notes=dict.fromkeys(soundings.notes)), []
+    methods, sample = rehearse(soundings, asked)
+    job = StackJob(source, soundings.settings, chunk_size(soundings), methods, sample)
+    checkpoint = _checkpoint_beside(job, soundings, target) if target else None
+    summary = Summary(notes=dict.fromkeys(soundings.notes))
+    in_memory = []
     chunks = run_chunks(
         job,
         math.ceil(len(soundings) / job.size),
@@ -152,27 +154,37 @@ def _solve_stack(
     )
     with job.reading(soundings), closing(chunks):
         for chunk in chunks:
-            summary.add(*unpack(chunk))
-            kept += [] if checkpoint else [chunk]
+            rows, notes = unpack(chunk)
+            summary.add(rows, notes)
+            if checkpoint is None:
+                in_memory.append(chunk)
 
     def records() -> Iterator[Record]:
-        return (row for chunk in (checkpoint.finished() if checkpoint else kept) for row in unpack(chunk)[0])
+        for chunk in checkpoint.finished() if checkpoint else in_memory:
+            rows, _ = unpack(chunk)
+            yield from rows
 
     if target and checkpoint:
-        Checkpoint(
-            checkpoint.folder, _inputs(job, soundings, target)
-        )  # refuses if the file changed under the run
+        _require_unchanged(checkpoint, _inputs(job, soundings, target))
         write_records(target, records(), summary.statuses.total(), overwrite)
         checkpoint.discard()
     draws = job.sample[-1].draw + 1
-    return Results(
-        len(soundings),
-        draws,
-        target,
-        stack_verdict(summary, draws),
-        summary,
-        None if target else records,
-    )
+    verdict = stack_verdict(summary, draws)
+    return Results(len(soundings), draws, target, verdict, summary, None if target else records)
+
+
+def _checkpoint_beside(job: StackJob, soundings: Soundings, target: Path) -> Checkpoint:
+    folder = target.with_name(f"{target.name}.partial")
+    resuming = folder.exists()
+    checkpoint = Checkpoint(folder, _inputs(job, soundings, target))
+    if resuming:
+        _log.info("Resuming from %s", folder)
+    return checkpoint
+
+
+def _require_unchanged(checkpoint: Checkpoint, inputs: dict[str, Any]) -> None:
+    """Opening a checkpoint compares its inputs, so this refuses a file that changed under the run."""
+    Checkpoint(checkpoint.folder, inputs)
 
 
 def _inputs(job: StackJob, soundings: Soundings, target: Path) -> dict[str, Any]:

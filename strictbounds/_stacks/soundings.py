@@ -53,7 +53,8 @@ class Soundings:
         labelled = any(any(variable.labels) for variable in variables.values())
         own_jacobians = self._fields["K"].axis is not None
         self.build = Builder(settings, jpl, own_jacobians, names_vary, labelled, units, dropped)
-        self._own_models = any(
+        # If so, each model meets only one y.
+        self._models_vary = any(
             self._fields[role].axis is not None for role in self._fields.keys() - NOT_MODEL
         )
 
@@ -147,9 +148,10 @@ class Soundings:
 
     def _to_solve(self, index: int) -> tuple[Problem, bool]:
         """A sounding, and whether its model will meet no other y."""
-        return self.build(self.read(index)), self._own_models
+        return self[index], self._models_vary
 
     def _variables(self) -> tuple[dict[str, Variable], bool]:
+        """The file's variables by role ("K", "y" and so on), still unread; and whether the file is JPL's."""
         found, jpl = find_variables(self.label, self._names, self.settings.variables, self._file.ignores_case)
         if absent := self.settings.columns.keys() - found.keys():
             raise missing_variable(self.label, min(absent), self._names, min(absent))
