@@ -30,6 +30,19 @@ class Cuts:
     rows: Array  # (cuts, p)
     reach: Array  # (cuts,): half the width of the limits, where it is the same in every draw; else NaN
 
+    def placed_at(self, state: Array, limits: Limits) -> Limits:
+        """The limits to design for: as given where they hold `state`, else moved onto it. They ignore y."""
+        low, high = limits
+        at_state = self.rows @ state
+        outside = np.fmax(low - at_state, 0.0) - np.fmax(at_state - high, 0.0)
+        with np.errstate(invalid="ignore"):
+            # A range slides until the state lies as far inside it as it lay outside, or in its middle.
+            slide = outside + np.sign(outside) * np.fmin(np.abs(outside), (high - low) / 2)
+            low = np.fmin(low - slide, at_state)
+            high = np.fmax(high - slide, at_state)
+        is_range = np.isnan(self.reach)
+        return np.where(is_range, low, at_state - self.reach), np.where(is_range, high, at_state + self.reach)
+
 
 def some_draws(data: ReducedData, limits: Limits | None, which: Any) -> tuple[ReducedData, Limits | None]:
     """The data and the limits of the chosen draws."""

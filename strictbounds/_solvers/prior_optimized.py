@@ -75,7 +75,8 @@ class PriorOptimized(ConstrainedSolver):
             within = self._range
             fallbacks = plan.ends.fallbacks
         else:
-            planned = self._planned_limits(self._state, limits)
+            assert self._cuts is not None
+            planned = self._cuts.placed_at(self._state, limits)
             plan = plan_by_draw(self._search, self.model, self._state, self.alpha, planned, limits)
             ranges = self._search.ranges(limits)
             within = range_floors(self._search.prepared, ranges, limits)
@@ -144,18 +145,6 @@ class PriorOptimized(ConstrainedSolver):
         if within is not None:
             floors = np.fmax(floors, within.charged(margins))
         return clipped(affine.charged(margins), floors)
-
-    def _planned_limits(self, state: Array, limits: Limits) -> Limits:
-        """The limits to design for: as given where they hold `state`, else moved onto it. They ignore y."""
-        assert self._cuts is not None
-        (low, high), at_state = limits, self._cuts.rows @ state
-        reach, outside = self._cuts.reach, np.fmax(low - at_state, 0.0) - np.fmax(at_state - high, 0.0)
-        with np.errstate(invalid="ignore"):
-            # A range slides until the state lies as far inside it as it lay outside, or in its middle.
-            slide = outside + np.sign(outside) * np.fmin(np.abs(outside), (high - low) / 2)
-            low, high = np.fmin(low - slide, at_state), np.fmax(high - slide, at_state)
-        is_range = np.isnan(reach)
-        return np.where(is_range, low, at_state - reach), np.where(is_range, high, at_state + reach)
 
 
 def clipped(bounds: Array, floors: Array) -> tuple[Array, Array, Mask | None]:
