@@ -1,5 +1,6 @@
 """All the explanations of one interval, together."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from .._solvers.route import interval
 from .._solvers.strict_bounds import OneAtATime
 from .._support.errors import InputError
 from .._support.table import Table, format_number
+from .extremes import ExtremeStates, extreme_states
+from .facts import FactsNeeded, facts_needed
 from .ranking import ElementRanking, HoldingConstraints, holding_constraints, length_heading, rank_elements
 from .sweeps import Sweep, sweep_measurement, sweep_range
 
@@ -30,9 +33,11 @@ class Explanation:
     ranges: Sweep
     measurements: Sweep
     where: str
+    extremes: ExtremeStates | None = None
+    needed: FactsNeeded | None = None
 
     def tables(self) -> list[Table]:
-        """The interval, the room for improvement, the ranking, the constraints and the two sweeps."""
+        """The interval, the room for improvement, and then each part that was found."""
         length = self.ranking.baseline
         rows = [["prior-optimized for this state", format_number(length, 4)]]
         rows += [["Pratt's bound for any method", format_number(self.bound, 4)]]
@@ -46,11 +51,8 @@ class Explanation:
             notes,
         )
         first = [] if self.result is None else [self.result.table()]
-        return [
-            *first,
-            room,
-            *(part.table() for part in (self.ranking, self.holding, self.ranges, self.measurements)),
-        ]
+        parts = [self.ranking, self.holding, self.extremes, self.ranges, self.measurements, self.needed]
+        return [*first, room, *(part.table() for part in parts if part is not None)]
 
     def __repr__(self) -> str:
         return "\n\n".join(map(str, self.tables()))
@@ -68,6 +70,9 @@ def explain(
     functional: Any = None,
     sweep: Any = None,
     values: Any = None,
+    prior_cov: Any = None,
+    target: float | None = None,
+    facts: Mapping[Any, float] | None = None,
 ) -> Explanation:
     """Explain the default interval's length, and show what would shorten it.
 
@@ -81,10 +86,16 @@ def explain(
         The state at which lengths are planned. Without one, it is the state that best fits `y`.
     functional : int or str, optional
     sweep : int or str, optional
-        The element whose bound and side measurement are swept. By default, the top-ranked one.
+        The element or pattern whose bound and side measurement are swept. By default, the top-ranked one.
     values : array, optional
         The half-widths and standard deviations. By default, fractions of how far the element can move.
+    prior_cov : (p, p) array, optional
+        It says which values are absurd, and which bounds are believable.
+    target, facts : optional
+        A length to reach, and the facts to choose from, as for `facts_needed`.
     """
+    if facts is not None and target is None:
+        raise InputError("facts are chosen to reach a length; give it with --target (target= in Python)")
     model = single_functional(model, functional)
     data = None if y is None else model.as_data(np.atleast_2d(model.as_data(y))[0])
     if reference is not None:
@@ -93,6 +104,11 @@ def explain(
         state, where = best_fitting_state(model, data), "the state that best fits y"
     else:
         raise InputError("an explanation needs y or a reference state (a file's prior_mean)")
+    needed = None
+    if target is not None:
+        needed = facts_needed(model, state, target, alpha, prior_cov=prior_cov, facts=facts)
+    # A best fit may be absurd itself, so only a reference can show what is.
+    extremes = None if reference is None else extreme_states(model, state, alpha, prior_cov=prior_cov)
     ranking = rank_elements(model, state, alpha)
     element = int(ranking.indices[0]) if sweep is None else sweep
     spreads = _spreads(model, state, element, alpha) if values is None else values
@@ -104,13 +120,15 @@ def explain(
         sweep_range(model, state, element, spreads, alpha),
         sweep_measurement(model, state, element, spreads, alpha),
         where,
+        extremes,
+        needed,
     )
 
 
 def _spreads(model: LinearModel, state: Array, element: Any, alpha: float) -> Array:
-    """Round numbers up to about the half-length of the element's own interval."""
-    weights = model.states.weights(element, "sweep")
-    reach = OneAtATime(model.replace(h=weights), alpha).solve(model.predict(state)).length / 2
+    """Round numbers up to about the half-length of the element's own interval; for a pattern, the median."""
+    rows = model.states.rows(element, "sweep")
+    reach = np.median(OneAtATime(model.replace(h=rows), alpha).solve(model.predict(state)).length) / 2
     if not 0 < reach < np.inf:
-        reach = abs(weights @ state) or 1.0
+        reach = np.median(np.abs(rows @ state)) or 1.0
     return np.array([float(f"{value:.1g}") for value in SWEPT_SHARES * reach])

@@ -63,21 +63,26 @@ def sweep_range(
 ) -> Sweep:
     """Length when a'x is certain to lie within each of `half_widths` of its value at `reference`.
 
-    `target` is a state element, a mapping of elements to weights, or the vector a.
+    `target` is a state element, a mapping of elements to weights, or the vector a. A pattern such as
+    ``"co2_*"`` bounds each element that it matches.
     """
     widths = _as_cases(half_widths, "half_widths")
-    return _sweep(model, functional, reference, target, "half-width", widths, widths, 0 * widths, alpha)
+    return _sweep(
+        model, functional, reference, target, "half-width", widths, widths[:, None], 0 * widths, alpha
+    )
 
 
 def sweep_measurement(
     model: LinearModel, reference: Any, target: Any, stds: Any, alpha: float = 0.05, *, functional: Any = None
 ) -> Sweep:
     """Length with a Gaussian measurement of each standard deviation in `stds`, at the best split of α."""
-    spreads, single = _as_cases(stds, "stds"), single_functional(model, functional)
-    spent = np.array(
-        [SideInformation(single, Measurement(target, std), alpha, reference).budgets[0] for std in spreads]
+    spreads = _as_cases(stds, "stds")
+    single = single_functional(model, functional)
+    budgets = np.array(
+        [SideInformation(single, Measurement(target, std), alpha, reference).budgets for std in spreads]
     )
-    reach = normal_quantile(spent) * spreads
+    reach = normal_quantile(budgets) * spreads[:, None]
+    spent = budgets.sum(axis=1)
     return _sweep(single, None, reference, target, "standard deviation", spreads, reach, spent, alpha)
 
 
@@ -90,11 +95,15 @@ def sweep_budget(
     *,
     functional: Any = None,
 ) -> Sweep:
-    """Length when each of `side_alphas` is spent on `measurement`, and the rest on the inner interval."""
+    """Length when each of `side_alphas` is spent on `measurement`, and the rest on the inner interval.
+
+    The elements that a pattern matches share it equally.
+    """
     spent = _as_cases(side_alphas, "side_alphas")
     if not ((spent > 0) & (spent < as_level(alpha))).all():
         raise InputError(f"side_alphas must lie strictly between 0 and alpha = {alpha:g}")
-    reach = normal_quantile(spent) * measurement.std
+    count = len(model.states.each(measurement.target, "target"))
+    reach = normal_quantile(spent[:, None] / count) * measurement.std
     return _sweep(model, functional, reference, measurement.target, "side alpha", spent, reach, spent, alpha)
 
 
@@ -116,10 +125,19 @@ def _sweep(
     spent: Array,
     alpha: float,
 ) -> Sweep:
+    """`reach` has a row for each case. A last case, with no side information, gives the baseline."""
     model = single_functional(model, functional)
-    row = model.states.weights(target, "target")
-    inner, reaches = as_level(alpha) - np.append(spent, 0.0), np.append(reach, np.inf)[:, None]
-    lengths = expected_lengths(model, planning_state(model, reference), inner, row[None], reaches)
-    used = np.flatnonzero(row).tolist()
-    name = model.states.label(used[0]) if len(used) == 1 else "a'x"
+    rows = model.states.rows(target, "target")
+    inner = as_level(alpha) - np.append(spent, 0.0)
+    reaches = np.full((len(values) + 1, len(rows)), np.inf)
+    reaches[:-1] = reach
+    lengths = expected_lengths(model, planning_state(model, reference), inner, rows, reaches)
+    name = _name_of(model, target, rows)
     return Sweep(name, parameter, values, lengths[:-1], spent, float(lengths[-1]), alpha, model)
+
+
+def _name_of(model: LinearModel, target: Any, rows: Array) -> str:
+    if len(rows) > 1:
+        return f"each of {target}"
+    used = np.flatnonzero(rows[0]).tolist()
+    return model.states.label(used[0]) if len(used) == 1 else "a'x"

@@ -165,11 +165,14 @@ class LinearModel(Immutable):
         """This model with one more channel: an independent Gaussian measurement of a'x.
 
         `target` is a state element, a mapping of elements to weights, or the vector a.
-        Append the measured value to y.
+        Append the measured value to y. A pattern adds a channel for each element that it matches.
         """
-        row = self.states.weights(target, "target")
-        noise = self.noise.with_independent(as_positive(std, "std"))
-        return self.replace(K=np.vstack([self.K, row]), offset=np.append(self.offset, 0.0), noise_cov=noise)
+        rows = self.states.rows(target, "target")
+        noise = self.noise
+        for _ in rows:
+            noise = noise.with_independent(as_positive(std, "std"))
+        offset = np.append(self.offset, np.zeros(len(rows)))
+        return self.replace(K=np.vstack([self.K, rows]), offset=offset, noise_cov=noise)
 
     def without_channels(self, channels: Any) -> "LinearModel":
         """This model without some channels. Drop the same ones from y.

@@ -31,13 +31,17 @@ class States:
 
     size: int
     names: tuple[str, ...] | None = None
+    noun: str = "state"  # for messages; functionals are found in the same way
 
     def label(self, index: int) -> str:
         """The name of an element, or ``x[i]``."""
         return f"x[{index}]" if self.names is None else self.names[index]
 
     def select(self, key: Any, argument: str) -> list[int]:
-        """Positions for an index, a name, a pattern such as ``"co2_*"``, a slice, or a list of those."""
+        """Positions for an index, a name, a pattern such as ``"co2_*"``, a slice, or a list of those.
+
+        Text that is an element's name is never read as a pattern.
+        """
         if key is None or isinstance(key, slice):
             return list(range(self.size))[key or slice(None)]
         if isinstance(key, str):
@@ -46,16 +50,34 @@ class States:
             return [index for part in key for index in self.select(part, argument)]
         if isinstance(key, bool) or not isinstance(key, Integral) or not -self.size <= int(key) < self.size:
             raise InputError(
-                f"{argument}: {key!r} is not a name or a position among {self.size} state elements"
+                f"{argument}: {key!r} is not a name or a position among {self.size} {self.noun}s"
             )
         return [int(key) % self.size]
+
+    def one(self, key: Any, argument: str) -> int:
+        """As `select`, where exactly one is wanted."""
+        found = self.select(key, argument)
+        if len(found) != 1:
+            first = [self.label(index) for index in found[:5]]
+            raise InputError(
+                f"{argument}: {key!r} matches {len(found)} {self.noun}s, such as {first}; choose one"
+            )
+        return found[0]
+
+    def each(self, target: Any, argument: str) -> list[Any]:
+        """A pattern stands for each element that it matches, by name. Any other target stands for itself."""
+        if isinstance(target, str):
+            return [self.label(index) for index in self._named(target, argument)]
+        return [target]
+
+    def rows(self, target: Any, argument: str) -> Array:
+        """(rows, p): the `weights` of `each` target."""
+        return np.array([self.weights(one, argument) for one in self.each(target, argument)])
 
     def weights(self, target: Any, argument: str) -> Array:
         """The vector a of a'x, from one element, a mapping of elements to weights, or the vector itself."""
         if isinstance(target, str | Integral):
-            if len(self.select(target, argument)) > 1:
-                raise InputError(f"{argument}: {target!r} matches more than one state element")
-            target = {target: 1.0}
+            target = {self.one(target, argument): 1.0}
         return self.vector(target, argument, default=0.0)
 
     def vector(self, value: Any, argument: str, default: float, bound: bool = False) -> Array:
@@ -77,5 +99,5 @@ class States:
         found = [i for i, label in enumerate(labels) if fnmatch.fnmatchcase(label, name)]
         if not found:
             close = difflib.get_close_matches(name, labels, cutoff=0.3) or labels[:5]
-            raise InputError(f"{argument}: unknown state name {name!r}; the nearest are {close}")
+            raise InputError(f"{argument}: unknown {self.noun} name {name!r}; the nearest are {close}")
         return found

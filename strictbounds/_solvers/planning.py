@@ -11,6 +11,7 @@ from .._model.states import States
 from .._support.errors import InputError
 from .noiseless import noiseless_data, within_constraints
 from .quantiles import normal_quantile
+from .strict_bounds import OneAtATime
 
 PANELS, NODES = 32, 4  # Gauss-Legendre; the integrand has kinks, so many low-order panels
 OUTSIDE = 1e-6  # a noiseless misfit above this is no rounding error
@@ -24,9 +25,7 @@ def single_functional(model: LinearModel, functional: Any) -> LinearModel:
         return model
     if functional is None and len(names) > 1:
         raise InputError(f"functional: the model has {len(names)}, so choose one by position or name")
-    if isinstance(functional, str) and functional not in names:
-        raise InputError(f"functional: {functional!r} is not one of {list(names)}")
-    index = States(len(names), names).select(functional or 0, "functional")[0]
+    index = States(len(names), names, "functional").one(functional or 0, "functional")
     return model.replace(h=model.H[index], functional_names=[names[index]])
 
 
@@ -53,6 +52,22 @@ def expected_lengths(model: LinearModel, state: Array, alpha: Any, rows: Array, 
         data, Ball(model.noise.quantile(levels) ** 2), (centres - reach, centres + reach)
     )
     return ends.lengths()[:, 0]
+
+
+def lengths_within(model: LinearModel, state: Array, alpha: float, reach: Array) -> Array:
+    """`expected_lengths` when each element is known to within its entry of `reach`, which is (cases, p)."""
+    if not len(reach):
+        return np.zeros(0)
+    bounded = np.flatnonzero(np.isfinite(reach).any(axis=0)).tolist() or [0]  # a search needs some cut
+    return expected_lengths(model, state, alpha, np.eye(model.p)[bounded], reach[:, bounded])
+
+
+def end_states(model: LinearModel, state: Array, alpha: float) -> tuple[Array, Array]:
+    """The states that attain the two ends for noiseless data at `state`; NaN where an end is not finite."""
+    result = OneAtATime(model, alpha).solve(model.predict(state), certificates=True)
+    assert result.lower_certificate is not None
+    assert result.upper_certificate is not None
+    return result.lower_certificate.state, result.upper_certificate.state
 
 
 def pratt_bound(model: LinearModel, x: Any, alpha: float = 0.05) -> Any:

@@ -21,7 +21,7 @@ from .intervals import Intervals
 from .noiseless import noiseless_data, spread_of_states, within_constraints
 from .quantiles import normal_quantile
 from .reduced_solver import ReducedSolver
-from .side_items import Range, SideItem, as_side_table
+from .side_items import Range, SideItem, as_side_items, as_side_table
 
 NEVER = 1e-9  # the chance that a measurement misses its limits in the goodness-of-fit test
 
@@ -66,9 +66,7 @@ class SideInformation(ReducedSolver):
         gamma: float | None = None,
     ) -> None:
         super().__init__(model, alpha)
-        self.items: tuple[SideItem, ...] = tuple(items) if isinstance(items, Sequence) else (items,)
-        if not self.items or not all(isinstance(item, SideItem) for item in self.items):
-            raise InputError("items must be a list of one or more Measurement, Exact or Range objects")
+        self.items = as_side_items(items, model.states)
         self.reference = (
             None if reference is None else frozen(as_vector(reference, "reference", model.p, model.names))
         )

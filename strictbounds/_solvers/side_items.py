@@ -1,12 +1,13 @@
 """Kinds of side information, and their values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .._model.arrays import Array, as_floats, as_level, as_vector
+from .._model.states import States
 from .._support.errors import InputError
 
 
@@ -17,7 +18,8 @@ class Measurement:
     Parameters
     ----------
     target : int, str, mapping or (p,) array
-        A state element, a mapping of elements to weights, or the vector a.
+        A state element, a mapping of elements to weights, or the vector a. A pattern such as ``"co2_*"``
+        stands for one such item for each element that it matches.
     std : float
     alpha : float, optional
         The chance allowed that value ± z·std misses a'x. By default it is chosen to shorten the interval.
@@ -73,6 +75,14 @@ class Range:
 
 
 SideItem = Measurement | Exact | Range
+
+
+def as_side_items(items: Any, states: States) -> tuple[SideItem, ...]:
+    """One item or several. An item whose target is a pattern becomes one for each element that it matches."""
+    listed = items if isinstance(items, Sequence) else [items]
+    if not listed or not all(isinstance(item, SideItem) for item in listed):
+        raise InputError("items must be a list of one or more Measurement, Exact or Range objects")
+    return tuple(replace(item, target=one) for item in listed for one in states.each(item.target, "target"))
 
 
 def as_side_table(side: Any, items: Sequence[SideItem], draws: int) -> Array:

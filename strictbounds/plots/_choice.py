@@ -25,7 +25,7 @@ class Functional:
 
     def __init__(self, study: CoverageStudy, functional: int | str) -> None:
         names = study.functional_names
-        self.index = States(len(names), names).select(functional, "functional")[0]
+        self.index = States(len(names), names, "functional").one(functional, "functional")
         self.name, self._stacked = names[self.index], bool(study.functional_shape)
         self.suffix = f", {self.name}" if len(names) > 1 else ""
 
