@@ -78,6 +78,8 @@ def _propose(program: Program, problem: Instance, centre: Array, radius2: float,
     room = np.concatenate([at_centre - problem.lower, problem.upper - at_centre])
     residual = problem.y - program.K @ centre
     size = np.abs(cost).max() or 1.0
+    if not np.isfinite([residual @ residual, size, radius2]).all():
+        return np.concatenate([centre, np.zeros(m + g), [NOTHING]])
     finite = np.isfinite(room)
     near = room < FAR * max(1.0, float(np.linalg.norm(residual)))
     for used in (near, finite) if (near != finite).any() else (finite,):

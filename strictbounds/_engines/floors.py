@@ -18,6 +18,8 @@ from .program import Batch, Task
 from .reach import BLUR, SIZE
 from .variables import Limits
 
+LARGEST_WEIGHT = 1e150  # its square would overflow, and the end is as good as infinite
+
 
 class Floors(NamedTuple):
     """Each array is (draws or 1, 2k), with the costs in the order of `Ends`."""
@@ -46,7 +48,9 @@ def affine_floors(
     weights times its noiseless reduced data.
     """
     signed = prepared.signed
-    found = np.isfinite(ends.values)
+    enormous = np.abs(ends.points[..., ends.program.shape[1] : -1]).max(axis=2, initial=0.0) > LARGEST_WEIGHT
+    found = np.isfinite(ends.values) & ~enormous
+    absent = np.where(np.isnan(ends.values), np.nan, -np.inf)
     points = np.where(found[..., None], ends.points, 0.0)
     m, q, _ = ends.program.shape
     w = np.zeros((*found.shape, prepared.program.shape[0]))
@@ -62,7 +66,7 @@ def affine_floors(
         (ends.program.matrices[:], batch[:], task[:]), points, which, np.empty((3, q)), values, rates
     )
     values += signed.constants + signed.gains @ zero.absorbed.T
-    values = np.where(found[:, which], values, ends.values[:, which])
+    values = np.where(found[:, which], values, absent[:, which])
     per_blur = np.sqrt(np.vecdot(weights, weights))[:, which] + (
         0.0 if signed.leaks is None else signed.leaks
     )

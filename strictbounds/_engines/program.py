@@ -91,6 +91,8 @@ class Task(NamedTuple):
 
     def for_costs(self, costs: Any) -> "Task":
         """For some of the costs."""
+        if not len(self.costs):
+            return self._replace(cost_errors=self.costs)
         return self._replace(costs=self.costs[costs], cost_errors=self.cost_errors[costs])
 
     def radius2(self, misfit: Array) -> Array:

@@ -5,6 +5,8 @@ import numpy as np
 from .._model.arrays import Array
 
 DATA_REACH = 100.0  # noise units that a seen variable is taken to span, when it bounds a barely seen one
+FAINT = 1e-100  # a scale that might make a cost overflow
+LARGEST_COST = 1e300
 
 
 def largest_entries(rows: Array) -> Array:
@@ -21,6 +23,8 @@ def variable_scale(norms: Array, rows: Array, lower: Array, upper: Array, costs:
     that is smaller. Otherwise a barely seen variable would swamp every row that it shares with others.
     """
     scale = norms if np.count_nonzero(norms) == len(norms) else _borrowed(norms, [rows, costs])
+    if len(scale) and scale[scale.argmin()] < FAINT:
+        scale = np.maximum(scale, np.abs(costs).max(axis=0, initial=1.0) / LARGEST_COST)
     size = _implied_size(scale, rows, lower, upper)
     if not np.count_nonzero(short := size * scale < 1):
         return scale

@@ -68,7 +68,9 @@ class Search:
         prepared = self.prepared
         projected = prepared.project(data)
         batch = Batch(projected.y, *prepared.start[1:])
-        answers, *_ = solve(prepared.program, batch, Task(prepared.costs[:0], data.outside), self.choice)
+        answers, *_ = solve(
+            prepared.program, batch, Task(prepared.costs[:0], data.outside.copy()), self.choice
+        )
         return prepared.states(answers.centres, projected.absorbed, 0)
 
     def _with_own_margins(self, request: Request, query: Query, shared: Array, doubtful: Indices) -> Ends:

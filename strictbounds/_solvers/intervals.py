@@ -13,7 +13,10 @@ from .._model.linear_model import LinearModel
 from .._model.results import Certificate, Guarantee, IntervalResult, Status
 
 MISSING_DATA = "y has a missing, masked or infinite value"
-UNVERIFIED = "no engine could verify an end"
+UNVERIFIED = (
+    "no engine could verify an end; centre and scale any axis that the columns of K are built from, or give "
+    "finite bounds to the elements that the data barely see"
+)
 _STATUS_TEXT = np.array([Status.OK, Status.UNBOUNDED, Status.FAILED, Status.EMPTY], dtype=str)
 _FAILED, _EMPTY = 2, 3  # positions in it
 

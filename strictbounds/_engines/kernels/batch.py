@@ -67,8 +67,8 @@ def _solve_stages(*groups: Any) -> None:
             if stop[0]:
                 return
             misfit = answers.values[0, draw]
-            radius2 = task.allowance[draw] + task.above_fit * misfit if stage else FIT
-            if stage and not radius2 >= misfit:
+            radius2 = task.allowance[draw] + (misfit if task.above_fit else 0.0) if stage else FIT
+            if stage and (radius2 < misfit or math.isnan(radius2)):
                 continue
             problem = instance_of(matrices, batch, task, draw, batch.y[draw], cost, cost_errors)
             centre = answers.centres[draw]

@@ -77,7 +77,7 @@ def certified(problem: Instance, centre: Array, point: Array, work: Array) -> tu
     leeway = GAP_TOLERANCE * min(radius2, 1.0) + (2 * radius + 1) * (residual_noise + DUAL_TOLERANCE * y_norm)
     distance = abs(scales.advance) + 0.01 * scales.unit_cost
     is_optimum = misfit <= radius2 + leeway and gap <= GAP_TOLERANCE * distance + rounding
-    is_cheap = charge <= (CHARGE_TOLERANCE + problem.blur) * (distance + w_norm)
+    is_cheap = w_norm == 0.0 or charge <= (CHARGE_TOLERANCE + problem.blur) * (distance + w_norm)
     return proved if is_optimum and is_cheap and proved > -math.inf else math.nan, proved
 
 
