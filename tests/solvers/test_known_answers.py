@@ -110,8 +110,20 @@ def test_reference_answers(reference, expected, name, method, tolerance, engine)
     result = make(problem.model, alpha=float(known.get("alpha", 0.05)), engine=engine).solve(y)
     length = wanted[1] - wanted[0]
     clipped = np.maximum(wanted, 0.0)  # every functional here ranges over [0, inf)
-    assert (np.abs(np.array([result.lower, result.upper]) - clipped) <= tolerance * length).all()
+    outward = np.array([clipped[0] - result.lower, result.upper - clipped[1]])
+    assert (outward >= -tolerance * length).all()
+    assert (outward <= tolerance * length + rounding_allowance(problem.model, result, length)).all()
     assert result.fallbacks == 0
+
+
+def rounding_allowance(model, result, length):
+    """Version 1 reports its radius with the blur in it. An end moves at most as fast as √(r² − s²) grows."""
+    if result.method != "simultaneous":
+        return 0.0
+    stated = stats.chi2.isf(result.alpha, model.n)
+    growth = np.sqrt((result.radius**2 - result.s2) / (stated - result.s2)) - 1
+    assert (growth < 1e-5).all()
+    return (growth * length.T).T
 
 
 def test_the_measured_spectrum_rejects_the_model(reference, options):
