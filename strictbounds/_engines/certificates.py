@@ -16,7 +16,7 @@ def certificates(
 ) -> tuple[Certificate, Certificate]:
     """The lower and upper certificates, with arrays of shape (draws, k, ...)."""
     compression, k, found = model.compression, len(model.H), ends.found
-    A, b = model.constraints.inequalities()
+    A, b = model.constraints.outer.inequalities()
     beyond = compression.outside_part(y) + compression.expand(prepared.unexplained(data))
     absorbed = prepared.project(data).absorbed
     states, weights, multipliers = (

@@ -52,6 +52,7 @@ class Ends:
     program: Program
     caveats: Caveats = field(default_factory=Caveats)
     fallbacks: int = 0
+    tilts: Array | None = None  # (2k, draws, rows of the curved sets): `points` are for the tilted costs
 
     @property
     def found(self) -> Found:

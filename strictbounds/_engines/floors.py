@@ -4,6 +4,7 @@ A dual point gives a bound that is affine in the data. It is exact for the progr
 problem it holds once `per_blur` and `per_size` are charged against the draw's margin.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._model.compression import ReducedData
 from .ends import Caveats, Ends
 from .kernels.pricing import price_points
 from .margins import NOTICEABLE, Query, doubt
-from .prepare import Prepared
+from .prepare import Costs, Prepared
 from .program import Batch, Task
 from .reach import BLUR, SIZE
 from .variables import Limits
@@ -47,7 +48,35 @@ def affine_floors(
     Draw i has the weights of row ``which[i]``, and its own `limits`. Its cost is at least the floor, plus the
     weights times its noiseless reduced data.
     """
-    signed = prepared.signed
+    if ends.tilts is None:
+        return _priced(prepared, prepared.signed, ends, which, limits)
+    if limits is None:
+        weights, floors = _tilted_at_once(prepared, ends, ends.tilts)
+        return weights, Floors(*(part[which] for part in floors))
+    costs, rows = ends.values.shape
+    weights = np.zeros((rows, costs, prepared.rank))
+    table = np.empty((len(Floors._fields), len(which), costs))
+    for row in np.unique(which):
+        draws = np.flatnonzero(which == row)
+        own = replace(ends, values=ends.values[:, [row]], points=ends.points[:, [row]])
+        tilted = prepared.tilted(ends.tilts[:, [row]])
+        own_limits = limits[0][draws], limits[1][draws]
+        weights[row], table[:, draws] = _priced(prepared, tilted, own, np.zeros_like(draws), own_limits)
+    return weights, Floors(*table)
+
+
+def _tilted_at_once(prepared: Prepared, ends: Ends, tilts: Array) -> tuple[Array, Floors]:
+    """Without limits the rows differ only in their costs, so they can be priced as more costs of one row."""
+    costs, rows, width = ends.points.shape
+    flat = replace(ends, values=ends.values.reshape(-1, 1), points=ends.points.reshape(-1, 1, width))
+    weights, floors = _priced(prepared, prepared.tilted(tilts), flat, np.zeros(1, np.intp), None)
+    weights = weights.reshape(costs, rows, prepared.rank).swapaxes(0, 1)
+    return weights, Floors(*(part.reshape(costs, rows).T for part in floors))
+
+
+def _priced(
+    prepared: Prepared, signed: Costs, ends: Ends, which: Indices, limits: Limits | None
+) -> tuple[Array, Floors]:
     enormous = np.abs(ends.points[..., ends.program.shape[1] : -1]).max(axis=2, initial=0.0) > LARGEST_WEIGHT
     found = np.isfinite(ends.values) & ~enormous
     absent = np.where(np.isnan(ends.values), np.nan, -np.inf)

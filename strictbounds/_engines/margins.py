@@ -95,7 +95,7 @@ class Margins:
 
         With no cost, they serve only to show that no state fits.
         """
-        H = self._variables.H
+        H = self._statement.H
         functionals = [] if cost is None else [cost % len(H)]
         sign = 1.0 if cost is None or cost < len(H) else -1.0
         system, top = self._capped_system(functionals, sign, caps)
@@ -116,7 +116,8 @@ class Margins:
             return unseen
         in_rows = (np.abs(self._variables.rows) + self._variables.errors.rows)[:, projection.stay].any(axis=0)
         certain = (2 * projection.cost_errors <= np.abs(projection.costs)).all(axis=0)
-        return unseen & ~in_rows & certain
+        tilted = (np.abs(projection.costs) + projection.cost_errors)[len(self._statement.H) :].any(axis=0)
+        return unseen & ~in_rows & ~tilted & certain
 
     @cached_property
     def _plain_system(self) -> System:

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._model.arrays import Array
+from .._model.arrays import EPSILON, Array
 from .._model.compression import ReducedData
 from .._model.factorisation import column_norms
 from .._model.linear_model import LinearModel
@@ -76,19 +76,21 @@ class Prepared:
         self._projection = project_out(self._variables, model.compression.rounding)
         self.rank = model.rank
         self.scale = self._variables.scale
-        self.origin_value = self._variables.origin_value
-        self.gains = self._projection.gains
-        self._rows, self._own = self._projection.K.shape
+        self.curved = model.constraints.curved
+        k = len(model.H)
+        self.origin_value = self._variables.origin_value[:k]
+        self.gains = self._projection.gains[:k]
+        self._rows, self.own = self._projection.K.shape
         self._absorbed = self.gains.shape[1]
         self.misfit_dof = model.n - self._absorbed
 
         self._slots = np.concatenate([self._projection.stay, np.ones(len(self._variables.rows), dtype=bool)])
         self._departure_costs = column_norms(self.gains.T)[:, None]
-        self._departures = int(np.count_nonzero(self._departure_costs) > 0 or not self._own)
+        self._departures = int(np.count_nonzero(self._departure_costs) > 0 or not self.own)
         self._units = self._working_units()
         self.program, slot_units = self._program()
-        self.costs = self._widened(self._projection.costs / self._units, self._departure_costs)
-        self.signed = self._signed_costs()
+        self.signed = self._signed_costs(slice(k), self._departure_costs)
+        self.costs = self.signed.on_program[:k]
         self.lower = self._with_departure(self._variables.lower[self._slots] * slot_units, -np.inf)
         self.upper = self._with_departure(self._variables.upper[self._slots] * slot_units, np.inf)
         self.cuts = self._cut_map(slot_units) if len(cuts) else NO_CUTS
@@ -103,6 +105,37 @@ class Prepared:
     def box_floors(self) -> Array:
         """(2k, 1): the least of each cost over the bounds on single elements."""
         return self._statement.box_floors()[:, None]
+
+    @cached_property
+    def curved_rows(self) -> Costs:
+        """Each row of the curved sets as a cost, then minus each."""
+        return self._signed_costs(slice(len(self.costs), None), 0.0)
+
+    def tilted(self, tilts: Array) -> Costs:
+        """For tilts u, (2k, count, rows): the 2k·count costs h + A'u, each less the greatest u'Ax over C."""
+        count = tilts.shape[1]
+        tilts = tilts.reshape(-1, tilts.shape[2])
+        shares = np.hstack([np.maximum(tilts, 0.0), np.maximum(-tilts, 0.0)])
+        rounding = (tilts.shape[1] + 16) * EPSILON
+
+        def summed(own: Array, of_rows: Array) -> Array:
+            return own.repeat(count, axis=0) + shares @ of_rows
+
+        def error(own: Array, of_rows: Array) -> Array:
+            return rounding * summed(np.abs(own), np.abs(of_rows))
+
+        signed, rows = self.signed, self.curved_rows
+        split = np.split(tilts, np.cumsum([len(part.rows) for part in self.curved[:-1]], dtype=int), axis=1)
+        greatest = np.array([part.greatest(own) for part, own in zip(self.curved, split, strict=True)])
+        constants = summed(signed.constants, rows.constants) - error(signed.constants, rows.constants)
+        constants -= (greatest + rounding * np.abs(greatest)).sum(axis=0)[:, None]
+        return Costs(
+            summed(signed.on_program, rows.on_program),
+            summed(signed.errors, rows.errors) + error(signed.on_program, rows.on_program),
+            summed(signed.gains, rows.gains),
+            constants,
+            None if signed.leaks is None or rows.leaks is None else summed(signed.leaks, rows.leaks),
+        )
 
     def project(self, data: ReducedData) -> Projected:
         """The data as the program sees them."""
@@ -150,9 +183,9 @@ class Prepared:
     def _program(self) -> tuple[Program, Array]:
         """The program, and its units in one unit of each slot."""
         stay = self._projection.stay
-        K = np.zeros((self._rows + self._departures, self._own + self._departures))
-        K[: self._rows, : self._own] = self._projection.K / self._units
-        K[self._rows :, self._own :] = 1.0
+        K = np.zeros((self._rows + self._departures, self.own + self._departures))
+        K[: self._rows, : self.own] = self._projection.K / self._units
+        K[self._rows :, self.own :] = 1.0
         if not len(self._variables.rows):
             return Program.without_rows(K), self._units
         rows = self._variables.rows[:, stay] / self._units
@@ -161,43 +194,46 @@ class Prepared:
         G_errors = self._widened(self._variables.errors.rows[:, stay] / self._units / row_size, 0.0)
         return Program(K, G, G_errors), np.concatenate([self._units, 1 / row_size[:, 0]])
 
-    def _signed_costs(self) -> Costs:
+    def _signed_costs(self, chosen: slice, departure_costs: Array | float) -> Costs:
         errors = self._variables.errors
-        cost_errors = self._widened(self._projection.cost_errors / self._units, 0.0)
-        constants = np.concatenate([self.origin_value - errors.values, -self.origin_value - errors.values])
+        costs = self._widened(self._projection.costs[chosen] / self._units, departure_costs)
+        cost_errors = self._widened(self._projection.cost_errors[chosen] / self._units, 0.0)
+        gains = self._projection.gains[chosen]
+        values = self._variables.origin_value[chosen]
+        constants = np.concatenate([values - errors.values[chosen], -values - errors.values[chosen]])
         leaks = None
         if np.count_nonzero(errors.costs) and len(gone := self._projection.elimination.gone):
-            per_blur = (errors.costs[:, gone] / self._projection.column_errors[gone]).max(axis=1)
+            per_blur = (errors.costs[chosen, gone] / self._projection.column_errors[gone]).max(axis=1)
             leaks = np.concatenate([per_blur, per_blur])[:, None]
         return Costs(
-            np.concatenate([self.costs, -self.costs]),
+            np.concatenate([costs, -costs]),
             np.concatenate([cost_errors, cost_errors]),
-            np.concatenate([self.gains, -self.gains]),
+            np.concatenate([gains, -gains]),
             constants[:, None],
             leaks,
         )
 
     def _widened(self, matrix: Array, departure: Array | float) -> Array:
         """`matrix` with a column for the departure, if there is one."""
-        wider = np.empty((len(matrix), self._own + self._departures))
-        wider[:, : self._own] = matrix
-        wider[:, self._own :] = departure
+        wider = np.empty((len(matrix), self.own + self._departures))
+        wider[:, : self.own] = matrix
+        wider[:, self.own :] = departure
         return wider
 
     def _with_departure(self, bounds: Array, absent: float) -> Array:
-        return np.concatenate([bounds[: self._own], [absent] * self._departures, bounds[self._own :]])
+        return np.concatenate([bounds[: self.own], [absent] * self._departures, bounds[self.own :]])
 
     def _cut_map(self, slot_units: Array) -> CutMap:
         cuts = self._variables.cuts
         slots = (np.cumsum(self._slots) - 1)[cuts.slots]
         units = slot_units[slots]
-        past_departure = slots + self._departures * (slots >= self._own)
+        past_departure = slots + self._departures * (slots >= self.own)
         return CutMap(past_departure, cuts.gain * units, cuts.shift * units, cuts.slack * units)
 
     def _changes(self, steps: Array, functional: int) -> Array:
         heading = self.gains[functional] / (self._departure_costs[functional, 0] or 1.0)
-        departure = steps[:, self._own :].sum(axis=1, keepdims=True) * heading
-        own = steps[:, : self._own] / self._units
+        departure = steps[:, self.own :].sum(axis=1, keepdims=True) * heading
+        own = steps[:, : self.own] / self._units
         return own @ self._projection.basis.T + departure @ self._projection.absorbed_basis.T
 
     def _as_states(self, restated: Array) -> Array:

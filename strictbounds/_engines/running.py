@@ -65,7 +65,7 @@ def run(
     task = Task(costs.on_program, allowance, ball.above_fit, ball.face_limits, costs.errors, margins)
     y = projected.y if len(program.K) else np.empty((draws, 0))
     with metered(program, table[1:].size, choice.is_compiled) as meter:
-        for rows, batch in _batches(prepared, y, limits, _unusable(request), ends):
+        for rows, batch in batches(prepared, y, limits, unusable(data, limits), ends):
             own_task = task if len(batch.y) == draws else task.take(rows)
             answers, fallbacks, widened = solve(program, batch, own_task, choice, keep, meter)
             table[1:, rows] = answers.values
@@ -75,7 +75,7 @@ def run(
             if keep:
                 points[:, rows] = answers.points
             if np.count_nonzero(np.isinf(answers.values)):
-                _note_rays(prepared, answers, chosen, ends)
+                note_rays(prepared, answers, chosen, ends)
     table[:2] += projected.outside
     if len(ends.values):
         ends.values += costs.constants + costs.gains @ projected.absorbed.T
@@ -84,15 +84,16 @@ def run(
     return ends
 
 
-def _unusable(request: Request) -> Mask:
+def unusable(data: ReducedData, limits: Limits | None) -> Mask:
     """The draws with a missing value."""
-    unusable = np.isnan(request.data.outside)
-    if request.limits is not None:
-        unusable |= (np.isnan(request.limits[0]) | np.isnan(request.limits[1])).any(axis=1)
-    return unusable
+    missing = np.isnan(data.outside)
+    if limits is not None:
+        missing |= (np.isnan(limits[0]) | np.isnan(limits[1])).any(axis=1)
+    return missing
 
 
-def _note_rays(prepared: Prepared, answers: Answers, chosen: slice, ends: Ends) -> None:
+def note_rays(prepared: Prepared, answers: Answers, chosen: slice, ends: Ends) -> None:
+    """Record in `ends` the direction in the state of each unbounded cost."""
     k, q = prepared.costs.shape
     for cost, values, points in zip(range(2 * k)[chosen], answers.values[1:], answers.points, strict=True):
         if len(unbounded := np.flatnonzero(np.isinf(values))):
@@ -100,8 +101,8 @@ def _note_rays(prepared: Prepared, answers: Answers, chosen: slice, ends: Ends) 
             ends.caveats.rays[cost] = prepared.directions(ray, cost % k)[0]
 
 
-def _batches(
-    prepared: Prepared, y: Array, limits: Limits | None, unusable: Mask, ends: Ends
+def batches(
+    prepared: Prepared, y: Array, limits: Limits | None, skipped: Mask, ends: Ends
 ) -> Iterator[tuple[Any, Batch]]:
     """Chunks of the usable draws. Those whose limits contradict C are marked in `ends` and left out."""
     size = CHUNK_DRAWS
@@ -109,8 +110,8 @@ def _batches(
         size = min(size, max(CHUNK_BOUNDS // len(prepared.lower), 1))
     for first in range(0, len(y), size):
         rows: Any = slice(first, first + size)
-        if np.count_nonzero(unusable[rows]):
-            rows = first + np.flatnonzero(~unusable[rows])
+        if np.count_nonzero(skipped[rows]):
+            rows = first + np.flatnonzero(~skipped[rows])
         if limits is None:
             batch = Batch(y[rows], *prepared.start[1:])
         else:

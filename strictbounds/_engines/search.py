@@ -7,6 +7,7 @@ from .._model.compression import ReducedData
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._support.interrupts import interruptibly
+from .curved import CurvedSearch
 from .dispatch import EngineChoice, solve
 from .ends import Ball, Ends
 from .margins import NOTICEABLE, Query, doubt
@@ -33,21 +34,24 @@ class Search:
     def __init__(self, prepared: Prepared, choice: EngineChoice) -> None:
         self.prepared = prepared
         self.choice = choice
+        self._curved = CurvedSearch(prepared, choice) if prepared.curved else None
 
     def fit(self, data: ReducedData, limits: Limits | None = None) -> GoodnessOfFit:
         """The least misfit of each draw."""
+        if self._curved:
+            return GoodnessOfFit(self._curved.least_misfits(data, limits), self.prepared.misfit_dof)
         s2 = run(self.prepared, self.choice, Request(data, Ball(0.0), limits), NO_COST).s2
         return GoodnessOfFit(s2, self.prepared.misfit_dof)
 
     def ends(self, data: ReducedData, ball: Ball, limits: Limits | None = None, keep: bool = False) -> Ends:
-        """The least and greatest h'x over the allowed states within the ball, widened by the margins."""
+        """The least and greatest h'x over the allowed states within the ball, widened by the margins.
+
+        A ball with face limits needs faces, so it gets the polyhedron around a curved C, as does its s².
+        """
         request = Request(data, ball, limits, keep)
-        query = Query(data.coordinates, _largest_radius(ball), limits)
-        margins, doubtful = self.prepared.margins.shared(query)
-        if len(doubtful):
-            ends = self._with_own_margins(request, query, margins, doubtful)
-        else:
-            ends = run(self.prepared, self.choice, request, EVERY_COST, margins)
+        ends = (
+            self._curved.ends(request) if self._curved and not len(ball.face_limits) else self._flat(request)
+        )
         self._use_box(ends)
         return ends
 
@@ -55,11 +59,14 @@ class Search:
         """The least and greatest h'x over the allowed states, whatever the data.
 
         No margin is charged, so the values are for planning. `floors.py` makes valid bounds of the points.
+        With `limits`, they are those of the polyhedron around a curved C.
         """
         draws = 1 if limits is None else len(limits[0])
         nothing = ReducedData(np.zeros((draws, self.prepared.rank)), np.zeros(draws))
         program = self.prepared.program
         without_data = Program(program.K[:0], program.G, program.G_errors)
+        if self._curved and limits is None:
+            return self._curved.ranges(without_data)
         request = Request(nothing, Ball(1.0), limits, keep=True)
         return run(self.prepared, self.choice, request, EVERY_COST, program=without_data)
 
@@ -68,10 +75,20 @@ class Search:
         prepared = self.prepared
         projected = prepared.project(data)
         batch = Batch(projected.y, *prepared.start[1:])
+        if self._curved:
+            return prepared.states(self._curved.best_states(batch), projected.absorbed, 0)
         answers, *_ = solve(
             prepared.program, batch, Task(prepared.costs[:0], data.outside.copy()), self.choice
         )
         return prepared.states(answers.centres, projected.absorbed, 0)
+
+    def _flat(self, request: Request) -> Ends:
+        """The ends over the polyhedron."""
+        query = Query(request.data.coordinates, _largest_radius(request.ball), request.limits)
+        margins, doubtful = self.prepared.margins.shared(query)
+        if len(doubtful):
+            return self._with_own_margins(request, query, margins, doubtful)
+        return run(self.prepared, self.choice, request, EVERY_COST, margins)
 
     def _with_own_margins(self, request: Request, query: Query, shared: Array, doubtful: Indices) -> Ends:
         """Where no margin serves all ends well, a first pass shows which states matter to each end."""

@@ -20,6 +20,7 @@ class Statement:
 
     K: Array
     H: Array
+    curved_rows: Array  # those of C's curved parts; the limits below are of a polyhedron around C
     rows: Array
     lower: Array
     upper: Array
@@ -43,7 +44,7 @@ class Statement:
 def statement_of(model: LinearModel, cuts: Array) -> Statement:
     """`cuts` are rows a whose limits on a'x arrive later, draw by draw."""
     basis = model.compression.basis
-    rows, lower, upper = _merged(model.constraints)
+    rows, lower, upper = _merged(model.constraints.outer)
     first_cut = len(rows)
     labels = np.zeros(len(cuts), np.intp)
     multiples = np.ones(len(cuts))
@@ -57,7 +58,8 @@ def statement_of(model: LinearModel, cuts: Array) -> Statement:
         lower = np.concatenate([lower, -no_limit])
         upper = np.concatenate([upper, no_limit])
     K = (model._folded_from or model).K
-    return Statement(K, model.H, rows, lower, upper, basis, first_cut, labels, multiples)
+    curved_rows = np.vstack([model.H[:0], *(part.rows for part in model.constraints.curved)])
+    return Statement(K, model.H, curved_rows, rows, lower, upper, basis, first_cut, labels, multiples)
 
 
 def moved_by(basis: ExactBasis | None, rows: Array) -> Mask:

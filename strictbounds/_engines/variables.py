@@ -59,6 +59,7 @@ class Variables:
     """x' = origin + basis·s, where lower <= (s, rows·s) <= upper. K, of columns <= 1, and H act on s.
 
     A *slot* is an entry of (s, rows·s). It changes by `gains` times what `labels` names in the `Statement`.
+    H holds the functionals, and then the rows of the curved sets.
     """
 
     K: Array
@@ -89,7 +90,7 @@ def change_variables(model: LinearModel, statement: Statement) -> Variables:
 def _scaled(model: LinearModel, statement: Statement) -> Variables:
     """The statement in working units, with a slot for each label."""
     R = model.compression.working_R
-    H = statement.restated(statement.H)
+    H = statement.restated(np.vstack([statement.H, statement.curved_rows]))
     rows = statement.restated(statement.rows)
     norms = column_norms(R)
     gains = scale = variable_scale(norms, rows, statement.lower, statement.upper, H)

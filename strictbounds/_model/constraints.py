@@ -3,13 +3,16 @@
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .._support.errors import InputError
-from .arrays import Array, as_rows, as_vector
+from .arrays import Array, as_positive, as_rows, as_vector
+from .ellipsoid import Ellipsoid
 from .intersection import Intersection, intersect
+from .norm_ball import NormBall, within_each_row
 from .polyhedron import Polyhedron
 from .state_set import StateSet
 from .states import States
@@ -18,6 +21,7 @@ from .states import States
 class Constraints:
     """The set C of allowed states: ``lower <= x <= upper``, ``A x <= b`` and ``A_eq x = b_eq``.
 
+    Class methods give shapes, ellipsoids and bounds on norms.
     Combine sets with ``&``. They are checked when a `LinearModel` is built from them.
 
     Parameters
@@ -62,14 +66,53 @@ class Constraints:
         """The `elements` are values of a concave function at the points of `grid` (default: even)."""
         return cls._of(partial(_shape, 2, 1.0, grid, elements))
 
+    @classmethod
+    def ellipsoid(cls, centre: Any, cov: Any, radius: float, elements: Any = None) -> "Constraints":
+        """(x − centre)' cov⁻¹ (x − centre) <= radius², on the `elements` (default all).
+
+        `centre` and `cov` have the size of the `elements`. Like any constraint, this is an assumption about
+        the true state, and no statement of probability.
+        """
+        return cls._curved(partial(Ellipsoid, centre, cov, radius, elements))
+
+    @classmethod
+    def ellipsoid_around(
+        cls, ensemble: Any, radius: float | None = None, elements: Any = None
+    ) -> "Constraints":
+        """The `ellipsoid` with the mean and covariance of `ensemble`, (members, elements).
+
+        By default the radius is the least that holds every member.
+        """
+        return cls._curved(partial(Ellipsoid.around, ensemble, radius, elements))
+
+    @classmethod
+    def norm(cls, A: Any, bound: float, order: float = 2) -> "Constraints":
+        """‖Ax‖ <= bound, in the norm of `order` 1, 2 or ``numpy.inf``."""
+        return cls._curved(partial(_norm, A, bound, order))
+
+    @classmethod
+    def smooth(cls, bound: float, elements: Any = None) -> "Constraints":
+        """The second differences of the `elements` have a Euclidean norm of at most `bound`."""
+        return cls._curved(partial(_difference_ball, 2, "the roughness", bound, elements))
+
+    @classmethod
+    def total_variation(cls, bound: float, elements: Any = None) -> "Constraints":
+        """The absolute steps from each of the `elements` to the next add up to at most `bound`."""
+        return cls._curved(partial(_difference_ball, 1, "the total variation", bound, elements))
+
     def __and__(self, other: "Constraints | StateSet") -> "Constraints":
         return self._of(*self._parts, *as_constraints(other)._parts)
 
     __rand__ = __and__
 
-    def resolve(self, states: States) -> StateSet:
+    def resolve(self, states: States) -> Polyhedron | Intersection:
         """The set that these constraints describe, for these states."""
         return intersect([part(states) for part in self._parts])
+
+    @classmethod
+    def _curved(cls, part: Callable[[States], StateSet]) -> "Constraints":
+        """With the polyhedron that every intersection starts from."""
+        return cls() & cls._of(part)
 
     @classmethod
     def _of(cls, *parts: Callable[[States], StateSet]) -> "Constraints":
@@ -87,13 +130,15 @@ def as_constraints(value: Any) -> Constraints:
     if isinstance(value, Intersection):
         return reduce(operator.and_, map(as_constraints, value.parts))
     if isinstance(value, StateSet):
-        return Constraints() & Constraints._of(partial(_resolved, value))
+        return Constraints._curved(partial(_resolved, value))
     if not isinstance(value, Constraints):
         raise InputError(f"constraints must be a strictbounds.Constraints, got {type(value).__name__}")
     return value
 
 
-def _resolved(part: StateSet, _: States) -> StateSet:
+def _resolved(part: StateSet, states: States) -> StateSet:
+    if (size := len(part.constrained_elements())) != states.size:
+        raise InputError(f"the constraints are on {size} state elements, but the model has {states.size}")
     return part
 
 
@@ -117,13 +162,34 @@ def _rows(matrix: Any, limits: Any, suffix: str, states: States) -> tuple[Array,
 
 def _shape(order: int, sign: float, grid: Any, elements: Any, states: States) -> Polyhedron:
     """sign × (divided differences of this order) <= 0."""
-    chosen = states.select(elements, "elements")
-    rows = np.zeros((len(chosen), states.size))
-    rows[range(len(chosen)), chosen] = 1.0
-    rows = np.diff(rows, axis=0)
+    chosen = _unit_rows(elements, states)
+    rows = np.diff(chosen, axis=0)
     if grid is not None:
         steps = np.diff(as_vector(grid, "grid", len(chosen)))
         if not ((steps > 0).all() or (steps < 0).all()):
             raise InputError("grid must be strictly increasing or strictly decreasing")
         rows /= np.abs(steps)[:, None]
     return _explicit(None, None, sign * np.diff(rows, order - 1, axis=0), 0.0, None, None, states)
+
+
+def _norm(A: Any, bound: Any, order: Any, states: States) -> StateSet:
+    if not isinstance(order, Real) or order not in (1, 2, np.inf):
+        raise InputError(f"order must be 1, 2 or numpy.inf, got {order!r}")
+    rows = np.atleast_2d(as_rows(A, "the norm's A", states.size, states.names))
+    rows = rows[rows.any(axis=1)]
+    limit = as_positive(bound, "the norm's bound")
+    if order == np.inf or len(rows) <= 1:
+        return within_each_row(rows, limit)
+    return NormBall(rows, limit, 1 if order == 1 else 2, f"the {order:g}-norm of Ax")
+
+
+def _difference_ball(order: int, name: str, bound: Any, elements: Any, states: States) -> NormBall:
+    """The differences of this order, in the norm of the same order."""
+    chosen = _unit_rows(elements, states)
+    if len(chosen) <= order:
+        raise InputError(f"{name} needs at least {order + 1} elements, but got {len(chosen)}")
+    return NormBall(np.diff(chosen, order, axis=0), as_positive(bound, f"the bound on {name}"), order, name)
+
+
+def _unit_rows(elements: Any, states: States) -> Array:
+    return np.eye(states.size)[states.select(elements, "elements")]

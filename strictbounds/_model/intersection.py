@@ -1,18 +1,24 @@
 """Several sets of states at once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._support.errors import InputError
 from .arrays import Array, Mask
+from .curved_set import CurvedSet
 from .polyhedron import Polyhedron
 from .state_set import StateSet
 from .states import States
 
+GROWTH_TOLERANCE = 1e-6  # of the optimiser that looks for a common state
 
-def intersect(parts: Sequence[StateSet]) -> StateSet:
+
+def intersect(parts: Sequence[StateSet]) -> "Polyhedron | Intersection":
     """The states in all `parts`, of which at least one is a polyhedron. Polyhedra merge into one."""
     flat = Polyhedron.intersection([part for part in parts if isinstance(part, Polyhedron)])
     curved = tuple(part for part in parts if not isinstance(part, Polyhedron))
@@ -24,7 +30,17 @@ class Intersection(StateSet):
     """One polyhedron, which holds all bounds and flat faces, cut by other sets."""
 
     flat: Polyhedron
-    curved: tuple[StateSet, ...]
+    curved: tuple[Any, ...]  # in a model, each is a `CurvedSet`
+
+    @cached_property
+    def outer(self) -> Polyhedron:
+        """The polyhedron around C that the engines work on."""
+        return Polyhedron.intersection([self.flat, *(part.outer for part in self.curved)])
+
+    @property
+    def free(self) -> Mask:
+        """The elements that no constraint involves."""
+        return ~self.constrained_elements()
 
     @property
     def parts(self) -> tuple[StateSet, ...]:
@@ -65,6 +81,44 @@ class Intersection(StateSet):
         return self.flat.general_rows
 
     def require_consistent(self, states: States) -> None:
-        """Raise if some part is proved to be empty."""
+        """Raise if some part is empty, or if the parts have no state in common."""
         for part in self.parts:
             part.require_consistent(states)
+        if not all(isinstance(part, CurvedSet) for part in self.curved):
+            return
+        centres = [part.centre @ part.rows for part in self.curved]
+        if self.contains(self.clip(np.array([*centres, sum(centres)]))).any():
+            return
+        growth = self._least_growth()
+        if growth > 1 + GROWTH_TOLERANCE:
+            named = " and ".join(part.statement(states) for part in self.curved)
+            raise InputError(
+                f"the constraints are contradictory, since no state satisfies all of them: {named} would "
+                f"have to be {growth:.4g} times as large. Enlarge that, or loosen the other constraints"
+            )
+
+    def _least_growth(self) -> float:
+        """The factor by which the curved sets must grow to share a state with the rest; NaN if not found."""
+        import cvxpy as cp
+
+        scale = self._natural_scale()
+        step = cp.Variable(len(scale))
+        start = self.clip(self.curved[0].centre @ self.curved[0].rows)
+        x = start + cp.multiply(scale, step)
+        growth = cp.Variable()
+        constraints = [part.size_in_cvxpy(x) <= growth for part in self.curved]
+        A, b = self.flat.inequalities()
+        sizes = np.maximum(np.linalg.norm(A * scale, axis=1), np.abs(b - A @ start))
+        if (used := A.any(axis=1)).any():
+            constraints.append(A[used] / sizes[used, None] @ x <= b[used] / sizes[used])
+        problem = cp.Problem(cp.Minimize(growth), constraints)
+        with suppress(cp.SolverError):
+            problem.solve(solver=cp.CLARABEL)
+        return float(np.asarray(growth.value)) if problem.status == cp.OPTIMAL else np.nan
+
+    def _natural_scale(self) -> Array:
+        """Each element's unit, from the last part that involves it."""
+        scale = self.flat._natural_scale()
+        for part in self.curved:
+            scale = np.where(part.constrained_elements(), part._natural_scale(), scale)
+        return scale

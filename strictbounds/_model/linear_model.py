@@ -25,7 +25,9 @@ from .channels import channel_mask
 from .compression import Compression
 from .constraints import as_constraints
 from .counts import OWN_VARIANCE, is_own_variance
+from .curved_set import CurvedSet
 from .immutable import Immutable
+from .intersection import Intersection
 from .noise import GaussianNoise, as_noise
 from .polyhedron import Polyhedron
 from .restating import DOUBTFUL, doubtful_elements, exact_basis
@@ -36,7 +38,7 @@ NUMBERS_PER_INTERVAL = 10  # the least memory that a result takes, with its stat
 
 
 class LinearModel(Immutable):
-    """y = offset + Kx + ε with Gaussian ε, x in a polyhedron C, and the target θ = h'x.
+    """y = offset + Kx + ε with Gaussian ε, x in a convex set C, and the target θ = h'x.
 
     A model cannot be changed: it keeps its own read-only copies of the arrays, and `replace` makes a new one.
     Labelled (pandas, xarray) input is aligned by label.
@@ -103,7 +105,7 @@ class LinearModel(Immutable):
         )
         self._x0 = self._as_x0(offset, linearised_at)
         self.offset = frozen(self._as_offset(offset, linearised_at))
-        self.constraints = self._as_polyhedron(constraints)
+        self.constraints = self._as_set(constraints)
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -224,10 +226,12 @@ class LinearModel(Immutable):
             raise InputError("h must have at least one row")
         return frozen(weights.copy())
 
-    def _as_polyhedron(self, constraints: Any) -> Polyhedron:
+    def _as_set(self, constraints: Any) -> Polyhedron | Intersection:
         allowed = as_constraints(constraints).resolve(self.states)
-        if not isinstance(allowed, Polyhedron):
-            raise InputError("a model's constraints must be linear, since the engines solve no other kind")
+        if not all(isinstance(part, CurvedSet) for part in allowed.curved):
+            raise InputError(
+                "a model's constraints must be linear or bound a norm; the engines solve no other"
+            )
         allowed.require_consistent(self.states)
         return allowed
 

@@ -48,6 +48,11 @@ class Polyhedron(StateSet):
         return cls(lower, upper, *stacked)
 
     @property
+    def outer(self) -> "Polyhedron":
+        """The polyhedron around C that the engines work on: C itself."""
+        return self
+
+    @property
     def general_rows(self) -> int:
         """How many constraints are not plain bounds. With none, C is a box."""
         return len(self.b) + len(self.b_eq)

@@ -18,6 +18,8 @@ class StateSet(ABC):
     where there is a closed form.
     """
 
+    curved: tuple[Any, ...] = ()  # the parts of an intersection that are no polyhedra
+
     @abstractmethod
     def contains(self, x: Array) -> Mask:
         """Whether the state, or each row of states, lies in C, up to rounding."""

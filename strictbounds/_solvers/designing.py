@@ -25,9 +25,15 @@ class Plan(NamedTuple):
         return self.at_zero._replace(values=values)
 
 
-def plan_on_all(search: Search, model: LinearModel, state: Array, alpha: float) -> Plan:
-    """The design on all of C."""
-    ends = search.ends(noiseless_data(model, state), Ball(model.noise.quantile(alpha) ** 2), keep=True)
+def plan_on_all(
+    search: Search, model: LinearModel, state: Array, alpha: float, radius: float | None = None
+) -> Plan:
+    """The design on all of C, flat or curved, with the least bias + `radius`·std at `state`.
+
+    The radius is by default the quantile of `alpha`. It shapes the weights, and any radius is valid.
+    """
+    radius = model.noise.quantile(alpha) if radius is None else radius
+    ends = search.ends(noiseless_data(model, state), Ball(radius**2), keep=True)
     weights, floors = affine_floors(search.prepared, ends, np.zeros(1, np.intp), None)
     return Plan(_design(model, alpha, weights[0], floors.values[0]), floors, ends)
 

@@ -113,8 +113,8 @@ class PriorOptimized(ConstrainedSolver):
 
     @cached_property
     def _range(self) -> Floors | None:
-        """What C's general rows say of each cost, if it has any."""
-        if not self.model.constraints.general_rows:
+        """What C says of each cost, unless it is a box."""
+        if not (self.model.constraints.general_rows or self.model.constraints.curved):
             return None
         return range_floors(self._search.prepared, self._search.ranges(), None)
 

@@ -71,7 +71,7 @@ def test_a_new_kind_of_set_combines_with_a_polyhedron():
     outside = np.array([[4.0, 0.0], [0.0, 6.0]])
     assert [C.breach(x, states) for x in outside] == ["x[0] <= 3", "‖x‖ <= 5"]
     np.testing.assert_allclose(C.pull_inside(np.zeros(2), outside), [[3, 0], [0, 5]], rtol=1e-6)
-    with pytest.raises(sb.InputError, match="must be linear"):
+    with pytest.raises(sb.InputError, match="must be linear or bound a norm"):
         model_in(C, 2)
 
 

@@ -1,0 +1,152 @@
+"""Proposing the fit and the ends over any curved sets, by a cone program that Clarabel solves."""
+
+from typing import Any, NamedTuple
+
+import clarabel
+import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag
+
+from .._model.arrays import Array, Mask
+from .._support.interrupts import raise_if_stopped
+from .prepare import Prepared
+from .program import Batch
+
+TOLERANCE = 1e-10
+SOLVED = {"Solved", "AlmostSolved"}
+INFEASIBLE = "PrimalInfeasible"
+
+
+class Draw(NamedTuple):
+    """One draw's data and bounds, and a state near its answers. The program solves for the step from that."""
+
+    y: Array
+    lower: Array
+    upper: Array
+    start: Array
+
+    @classmethod
+    def of(cls, batch: Batch, row: int, start: Array) -> "Draw":
+        """One row of a batch."""
+        own = row % len(batch.lower)
+        return cls(batch.y[row], batch.lower[own], batch.upper[own], start)
+
+
+class Block(NamedTuple):
+    """limits − matrix·(step, extra variables) lies in the cone."""
+
+    matrix: Array
+    limits: Array
+    cone: Any
+
+
+class Cones:
+    """The program, within its curved sets. Extra variables hold the misfit and the terms of each 1-norm."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        self._program = prepared.program
+        self._parts = prepared.curved
+        self._gauge = block_diag(*(part.gauge for part in self._parts))
+        count = len(self._gauge)
+        centres = np.concatenate([part.centre for part in self._parts])
+        self._matrix = self._gauge @ prepared.curved_rows.on_program[:count]
+        self._at_zero = self._gauge @ (prepared.curved_rows.constants[:count, 0] - centres)
+        self._owners = np.repeat(range(len(self._parts)), [len(part.rows) for part in self._parts])
+        self._summed = np.array([part.order == 1 for part in self._parts])[self._owners]
+        self._terms = int(self._summed.sum())
+        self._width = self._program.shape[1] + 1 + self._terms
+
+    def hold(self, states: Array) -> Mask:
+        """Whether every curved set holds each row of states."""
+        values = states @ self._matrix.T + self._at_zero
+        sizes = [
+            np.linalg.norm(values[:, self._owners == i], part.order, axis=1)
+            for i, part in enumerate(self._parts)
+        ]
+        return np.max(sizes, axis=0) <= 1
+
+    def fit(self, draw: Draw, size: float) -> tuple[Array, bool]:
+        """The best state in the sets, scaled by `size`, or NaN; and whether they and the bounds conflict."""
+        q = len(draw.start)
+        misfit = self._ball(draw, 0.0)
+        misfit.matrix[0, q] = -1.0
+        solution = _solve(np.eye(1, self._width, q)[0], [*self._sets(draw, size), self._flat(draw), misfit])
+        step = np.array(solution.x[:q]) if str(solution.status) in SOLVED else np.nan
+        return draw.start + step, str(solution.status) == INFEASIBLE
+
+    def tilts(self, draw: Draw, radius: float, costs: Array) -> Array:
+        """(costs, rows): each end's multipliers of the sets' rows, or zeros. The radius may be infinite."""
+        blocks = [*self._sets(draw, 1.0), self._flat(draw)]
+        if np.isfinite(radius):
+            blocks.append(self._ball(draw, radius))
+        tilts = np.zeros((len(costs), len(self._gauge)))
+        for tilt, cost in zip(tilts, costs, strict=True):
+            scale = np.abs(cost).max(initial=0.0) or 1.0
+            solution = _solve(np.pad(cost / scale, (0, self._width - len(cost))), blocks)
+            if "Infeasible" not in str(solution.status):  # any tilt is valid, even an inaccurate one
+                tilt[:] = scale * self._multipliers(np.nan_to_num(solution.z)) @ self._gauge
+        return tilts
+
+    def _multipliers(self, duals: Array) -> Array:
+        """Those of the sets' gauged rows, from the duals of the blocks that `_sets` gave."""
+        found = []
+        for part in self._parts:
+            count = len(part.rows)
+            if part.order == 2:
+                found.append(duals[1 : count + 1])
+            else:
+                found.append(duals[1 : count + 1] - duals[count + 1 : 2 * count + 1])
+            duals = duals[1 + count * (3 - part.order) :]
+        return np.concatenate(found)
+
+    def _sets(self, draw: Draw, size: float) -> list[Block]:
+        values = self._matrix @ draw.start + self._at_zero
+        matrix = self._padded(self._matrix)
+        terms = np.zeros(matrix.shape)
+        terms[self._summed, len(draw.start) + 1 :] = np.eye(self._terms)
+        blocks = []
+        for i, part in enumerate(self._parts):
+            own = self._owners == i
+            if part.order == 2:
+                rows = np.vstack([np.zeros(self._width), matrix[own]])
+                block = Block(rows, np.append(size, -values[own]), clarabel.SecondOrderConeT(len(rows)))
+            else:
+                rows = np.vstack(
+                    [terms[own].sum(axis=0), matrix[own] - terms[own], -matrix[own] - terms[own]]
+                )
+                limits = np.concatenate([[size], -values[own], values[own]])
+                block = Block(rows, limits, clarabel.NonnegativeConeT(len(rows)))
+            blocks.append(block)
+        return blocks
+
+    def _flat(self, draw: Draw) -> Block:
+        """The finite bounds. Each is scaled by its distance, so that far ones cost no accuracy."""
+        slots = np.vstack([np.eye(len(draw.start)), self._program.G])
+        values = slots @ draw.start
+        room = np.concatenate([values - draw.lower, draw.upper - values])
+        finite = np.isfinite(room)
+        scale = np.maximum(room[finite], 1.0)
+        rows = np.vstack([-slots, slots])[finite] / scale[:, None]
+        return Block(self._padded(rows), room[finite] / scale, clarabel.NonnegativeConeT(len(rows)))
+
+    def _ball(self, draw: Draw, radius: float) -> Block:
+        K = self._program.K
+        rows = np.vstack([np.zeros(self._width), self._padded(K)])
+        limits = np.append(radius, draw.y - K @ draw.start)
+        return Block(rows, limits, clarabel.SecondOrderConeT(len(rows)))
+
+    def _padded(self, rows: Array) -> Array:
+        return np.pad(rows, ((0, 0), (0, self._width - rows.shape[1])))
+
+
+def _solve(cost: Array, blocks: list[Block]) -> Any:
+    raise_if_stopped()
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = TOLERANCE
+    matrices, limits, cones = zip(*blocks, strict=True)
+    no_square = sparse.csc_array((len(cost), len(cost)))
+    matrix = sparse.csc_array(np.vstack(matrices))
+    return clarabel.DefaultSolver(
+        no_square, cost, matrix, np.concatenate(limits), list(cones), settings
+    ).solve()

@@ -1,0 +1,64 @@
+"""Sets that bound a norm: what the engines need of ellipsoids and norm balls alike."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from .arrays import EPSILON, Array, Mask
+from .linear_systems import MEMBERSHIP_TOLERANCE
+from .polyhedron import Polyhedron
+from .state_set import StateSet
+from .states import States
+
+
+class CurvedSet(StateSet):
+    """The states with ‖gauge·(rows·x − centre)‖ <= 1, in the norm of this `order`.
+
+    Ends are proved from `rows`, `outer` and `greatest` alone. The rest serves to propose them.
+    """
+
+    rows: Array  # (m, p)
+    centre: Array  # (m,)
+    gauge: Array  # (m, m), invertible
+    order: int  # 1 or 2
+    outer: Polyhedron  # holds the set, and limits each entry of rows·x on both sides
+
+    @abstractmethod
+    def greatest(self, weights: Array) -> Array:
+        """At least the greatest weights'(rows·x) over the set, despite rounding, for each row of weights."""
+
+    @abstractmethod
+    def statement(self, states: States) -> str:
+        """The constraint as text."""
+
+    def size(self, x: Array) -> Array:
+        """The factor by which the set would have to grow to hold the state, or each row of states."""
+        return np.linalg.norm((x @ self.rows.T - self.centre) @ self.gauge.T, self.order, axis=-1)
+
+    def size_in_cvxpy(self, x: Any) -> Any:
+        """`size`, for a cvxpy expression."""
+        import cvxpy as cp
+
+        return cp.norm(self.gauge @ (self.rows @ x - self.centre), self.order)
+
+    def contains(self, x: Array) -> Mask:
+        """Whether the state, or each row of states, lies in the set, up to rounding."""
+        x = np.asarray(x)
+        terms = np.abs(x) @ np.abs(self.rows).T @ np.abs(self.gauge).sum(axis=0)
+        return self.size(x) <= 1 + MEMBERSHIP_TOLERANCE + 4 * EPSILON * terms
+
+    def in_cvxpy(self, x: Any) -> list[Any]:
+        """One bound on a norm."""
+        return [self.size_in_cvxpy(x) <= 1]
+
+    def breach(self, x: Array, states: States) -> str:
+        """The constraint, and by how much the state breaks it."""
+        return f"{self.statement(states)}, which would have to be {self.size(x):.4g} times as large"
+
+    def constrained_elements(self) -> Mask:
+        """Those with a weight in some row."""
+        return self.rows.any(axis=0)
+
+    def _natural_scale(self) -> Array:
+        return self.outer._natural_scale()
