@@ -78,7 +78,7 @@ def _propose(program: Program, problem: Instance, centre: Array, radius2: float,
     room = np.concatenate([at_centre - problem.lower, problem.upper - at_centre])
     residual = problem.y - program.K @ centre
     size = np.abs(cost).max() or 1.0
-    if not np.isfinite([residual @ residual, size, radius2]).all():
+    if not np.isfinite(residual @ residual + size + radius2):
         return np.concatenate([centre, np.zeros(m + g), [NOTHING]])
     finite = np.isfinite(room)
     near = room < FAR * max(1.0, float(np.linalg.norm(residual)))

@@ -24,7 +24,6 @@ from .statement import Statement
 from .variables import Limits, Variables
 
 NEGLIGIBLE = 1e-5  # a doubt that is not worth another try
-SMALL = 1e-3  # one that is not worth reducing a batch for
 NOTICEABLE = 1e-2  # one that is worth a note, and a margin for each end
 DOUBT_WEIGHTS = np.array([1.0, 8 * EPSILON])  # about the noise units that each part of a margin costs an end
 FAR_BOUNDS = (
@@ -40,7 +39,7 @@ class Query(NamedTuple):
     """Reduced coordinates, and the largest radius that the method will use: a number, or a column."""
 
     coordinates: Array
-    radius: Array
+    radius: Any
     limits: Limits | None
 
     def take(self, draws: Any) -> "Query":
@@ -81,14 +80,6 @@ class Margins:
             by_rows = self._by_any_pattern(some, *self._bounds(some.limits), "rows", self._row_system)
             margins[doubtful] = np.fmin(margins[doubtful], by_rows)
         return margins, doubtful[doubt(margins[doubtful]) > NOTICEABLE]
-
-    def around(self, centre: Array, radii: Array) -> Array | None:
-        """(draws, 2): margins for the states within each radius of one draw's data, if all are small."""
-        largest, _ = self.shared(Query(centre, radii.max(initial=0.0), None))
-        if not doubt(largest)[0] <= SMALL:
-            return None
-        plain = self._by_own_bounds(Query(centre, radii[:, None], None))
-        return np.fmin(plain, largest)
 
     def for_cost(self, cost: int | None, caps: Array, query: Query) -> Array:
         """(draws, 2): margins for the states whose cost is below `caps`, which alone matter to that end.
@@ -134,7 +125,7 @@ class Margins:
         previous = -1
         for far in FAR_BOUNDS:
             has_lower, has_upper = _near_bounds(lower[0], upper[0], far)
-            count = np.count_nonzero(has_lower) + np.count_nonzero(has_upper)
+            count = int(np.count_nonzero(has_lower) + np.count_nonzero(has_upper))
             if count > previous:
                 with np.errstate(all="ignore"):
                     reach = reach_of(self._plain_system, has_lower, has_upper, self._projection.elimination)

@@ -63,7 +63,7 @@ class Mending:
             if lost.any() and task.allowance[0] >= misfit[0]:
                 self._retry(task, self._engines())
         if unsettled(task, own)[1:].any() and len(self._program.G) and not self._lacks_fit():
-            self._retry(task, [_without_rows])
+            self._retry(_as_one_ball(task, own.values[0]), [_without_rows])
         settling = unsettled(task, own)[1:, 0] & np.isfinite(own.proved[1:, 0])
         own.values[1:][settling] = own.proved[1:][settling]
         return lost & np.isfinite(own.values[1:, 0])

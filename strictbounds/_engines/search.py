@@ -1,5 +1,8 @@
 """The engines as solvers see them: reduced data in, and out come ends that hold for the user's numbers."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from .._model.arrays import Array, Indices
@@ -145,13 +148,12 @@ class Search:
             standing_in = np.isnan(ends.values) & np.isfinite(floors) & (ends.s2 <= ends.radius2)
             np.copyto(ends.values, floors, where=standing_in)
             ends.caveats.widened.update(np.flatnonzero(standing_in.any(axis=1)).tolist())
-        for cost in [cost for cost in ends.caveats.rays if floors[cost, 0] > -np.inf]:
-            del ends.caveats.rays[cost]
+        for cost in list(ends.caveats.rays):
+            if floors[cost, 0] > -np.inf:
+                del ends.caveats.rays[cost]
 
 
-def _largest_radius(ball: Ball) -> Array:
+def _largest_radius(ball: Ball) -> Any:
     """A number, or a column with a row for each draw."""
-    if len(ball.face_limits):
-        return np.sqrt(ball.face_limits[-1])
-    radius = np.sqrt(ball.allowance)
-    return radius[:, None] if radius.size > 1 else radius.reshape(())
+    largest = ball.face_limits[-1] if len(ball.face_limits) else ball.allowance
+    return math.sqrt(np.asarray(largest).item()) if np.size(largest) == 1 else np.sqrt(largest)[:, None]

@@ -9,7 +9,7 @@ from .._model.arrays import Array, Indices
 from .._model.factorisation import column_norms
 from .._model.linear_model import LinearModel
 from .audit import Audit, constant_error
-from .kernels.bound import OUTWARD_MARGIN
+from .kernels.bound import OUTWARD_MARGIN, ROUNDING
 from .presolve import Presolve, product_without_noise
 from .scaling import largest_entries, variable_scale
 from .statement import Statement, moved_by
@@ -145,7 +145,7 @@ def _presolved(scaled: Variables, statement: Statement) -> Variables:
     size = np.abs(presolve.basis[:, moving]).sum(axis=0)
     growth = np.concatenate([size, np.ones(len(rows))])
     shift = np.concatenate([np.zeros(len(size)), rows @ fixed_at])
-    slack = np.concatenate([np.zeros(len(size)), (errors.rows + OUTWARD_MARGIN * np.abs(rows)) @ fixed_size])
+    slack = np.concatenate([np.zeros(len(size)), (errors.rows + ROUNDING * np.abs(rows)) @ fixed_size])
     gains = scaled.gains[presolve.labels[kept]] * growth
     slots = (np.cumsum(kept) - 1)[cut_slots]
     basis = presolve.basis / scaled.scale[:, None]

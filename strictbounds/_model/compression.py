@@ -52,7 +52,7 @@ class Compression:
     def __init__(self, K: Array, noise: Covariance, offset: Array, summed: int) -> None:
         self._noise = noise
         self._offset = offset
-        white = np.asfortranarray(noise.whiten(K.T).T)
+        white = noise.whiten(K.T).T
         # Pivoting is slow on many rows, so those go first.
         self._tall = Householder(white) if len(K) > K.shape[1] + 1 else None
         short = self._tall.triangle if self._tall else white

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._engines.dispatch import EngineChoice
-from .._engines.distances import margins_by_distance
+from .._engines.distances import weighed_with_margin
 from .._engines.floors import Floors, margins_below, range_floors
 from .._engines.margins import Query
 from .._engines.search import Ball, Limits
@@ -88,7 +88,7 @@ class PriorOptimized(ConstrainedSolver):
         query = Query(data.coordinates, plan.design.z * np.asarray(scale)[..., None], limits)
         caps = affine.values if within is None else np.maximum(affine.values, within.values)
         margins, caveats = margins_below(self._search.prepared, caps, query)
-        lower, upper, crossed = self._clipped(affine, within, margins)
+        lower, upper, crossed = clipped(affine.charged(margins), self._floors(within, margins))
         return Intervals(
             lower,
             upper,
@@ -119,13 +119,18 @@ class PriorOptimized(ConstrainedSolver):
         return range_floors(self._search.prepared, self._search.ranges(), None)
 
     def _without_reducing(self, y: Array) -> Intervals | None:
-        margins = margins_by_distance(self._search.prepared, self.model, y, self.design.z)
-        if margins is None:
+        design = self.design
+        weights = design.weights.reshape(-1, self.model.n)
+        with np.errstate(invalid="ignore", over="ignore"):
+            weighed = weighed_with_margin(self._search.prepared, self.model, y, weights, design.z)
+        if weighed is None:
             return None
-        missing = np.isnan(margins[:, 0])
-        affine = self._plan.floors(self.design, y)
-        affine.values[missing] = np.nan
-        lower, upper, crossed = self._clipped(affine, self._range, margins[:, None])
+        products, margin = weighed
+        products[np.isinf(products)] = np.nan
+        products += self._at_zero.charged(margin[:, None]).T
+        lower, upper, crossed = clipped(products.T, self._floors(self._range, margin[:, None]))
+        missing = np.isnan(lower[:, 0])
+        missing[missing] = ~np.isfinite(y[missing]).all(axis=1)
         ends = self._plan.ends
         return Intervals(
             lower,
@@ -137,14 +142,14 @@ class PriorOptimized(ConstrainedSolver):
             notes=self._notes(ends.caveats),
         )
 
-    def _clipped(
-        self, affine: Floors, within: Floors | None, margins: Array
-    ) -> tuple[Array, Array, Mask | None]:
-        """Allow for rounding, and clip to the range of h'x over C."""
+    @cached_property
+    def _at_zero(self) -> Floors:
+        return self._plan.floors(self.design, np.zeros((1, self.model.n)))
+
+    def _floors(self, within: Floors | None, margins: Array) -> Array:
+        """Each cost's floor on C, with rounding allowed for."""
         floors = self._search.prepared.box_floors.T
-        if within is not None:
-            floors = np.fmax(floors, within.charged(margins))
-        return clipped(affine.charged(margins), floors)
+        return floors if within is None else np.fmax(floors, within.charged(margins))
 
 
 def clipped(bounds: Array, floors: Array) -> tuple[Array, Array, Mask | None]:

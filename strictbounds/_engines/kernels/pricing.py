@@ -1,5 +1,6 @@
 """Dual points that are already found, as bounds for other data and other limits."""
 
+import math
 from typing import Any
 
 from ..._model.arrays import Array, Indices
@@ -7,6 +8,7 @@ from ..program import Batch, Matrices, Task
 from .bound import dual_bound, reduce_cost
 from .jit import entry_point
 from .points import instance_of, parts_of
+from .vectors import dot
 
 
 @entry_point
@@ -29,11 +31,22 @@ def price_points(
 
 
 @entry_point
-def distances(y: Array, centre: Array, scale: Array, out: Array) -> None:
-    """out = ‖scale·(y − centre)‖ for each row."""
+def weigh_rows(y: Array, scale: Array, weights: Array, products: Array) -> float:
+    """The largest ‖scale·(row − y[0])‖ of any whole row. If `products` has room, fills it for two weights."""
+    centre, first, second = y[0], weights[0], weights[-1]
+    largest = 0.0
     for draw in range(len(y)):
         row = y[draw]
-        total = 0.0
-        for i in range(len(row)):
-            total += (scale[i] * (row[i] - centre[i])) ** 2
-        out[draw] = total**0.5
+        squares = on_first = on_second = 0.0
+        if len(products):
+            for i in range(len(row)):
+                squares += (scale[i] * (row[i] - centre[i])) ** 2
+                on_first += first[i] * row[i]
+                on_second += second[i] * row[i]
+            products[0, draw], products[1, draw] = on_first, on_second
+        else:
+            for i in range(len(row)):
+                squares += (scale[i] * (row[i] - centre[i])) ** 2
+        if squares > largest and (squares < math.inf or math.isfinite(dot(row, scale))):
+            largest = squares
+    return math.sqrt(largest)
