@@ -16,6 +16,8 @@ from .._model.arrays import EPSILON, Array
 from .._model.factorisation import column_norms
 from .._model.linear_model import LinearModel
 
+SMALL = 24  # up to this many variables, extended precision costs next to nothing
+STORED_ERROR = 2 * EPSILON  # in each entry of L, from scaling it
 ROUNDS = 30
 HEADROOM = 1.01
 NOISE_EXCESS = 9.0  # Gaussian noise exceeds the root of its dimension by this with probability below e⁻⁴⁰
@@ -25,23 +27,31 @@ BATCH_SPREAD = 320.0  # a batch is reduced about a centre that is at most this m
 class Audit:
     """Bounds on L·M⁻¹ − L'. They are infinite if B is no inverse of M."""
 
-    def __init__(self, M: Array, B: Array) -> None:
-        self._B = B
-        self._product_error = EPSILON * (2 + math.sqrt(len(B))) * np.abs(B)
-        row_error = EPSILON * (2 + np.sqrt(np.count_nonzero(M, axis=1, keepdims=True)) / 2)
-        self._defect = np.abs(np.eye(len(M)) - M @ B) + row_error * (np.abs(M) @ np.abs(B))
+    def __init__(self, rows: Array, gains: Array, scale: Array, B: Array) -> None:
+        """M is `rows`, with each row times its gain and each column over its scale."""
+        kind = np.longdouble if len(B) <= SMALL else np.float64
+        unit = float(np.finfo(kind).eps)
+        M = rows.astype(kind) * gains[:, None] / scale
+        self._B = B.astype(kind)
+        self._size = np.abs(B)
+        self._product_error = (STORED_ERROR + unit * math.sqrt(len(B))) * self._size
+        row_error = unit * (2 + np.sqrt(np.count_nonzero(M, axis=1, keepdims=True)) / 2)
+        residual = np.eye(len(M)) - M @ self._B
+        self._defect = np.abs(residual.astype(float)) + row_error * (np.abs(M.astype(float)) @ self._size)
 
     def entry_errors(self, L: Array, product: Array) -> Array:
         """A bound on each entry."""
-        direct = np.abs(L @ self._B - product) + np.abs(L) @ self._product_error
+        direct = np.abs(self._residual(L, product)) + np.abs(L) @ self._product_error
         return self._with_feedback(direct + np.abs(product) @ self._defect)
 
     def column_errors(self, L: Array, product: Array, inherited: Array) -> Array:
         """A bound on each column's norm, when the columns of L have errors of norm `inherited` already."""
-        direct = column_norms(L @ self._B - product) + column_norms(L) @ self._product_error
-        return self._with_feedback(
-            direct + inherited @ np.abs(self._B) + column_norms(product) @ self._defect
-        )
+        direct = column_norms(self._residual(L, product)) + column_norms(L) @ self._product_error
+        through_defect = column_norms(product) @ self._defect
+        return self._with_feedback(direct + inherited @ self._size + through_defect)
+
+    def _residual(self, L: Array, product: Array) -> Array:
+        return (L @ self._B - product).astype(float)
 
     def _with_feedback(self, first_order: Array) -> Array:
         """Errors e with e >= `first_order` + e·|I − MB|, since the error itself meets the defect too."""

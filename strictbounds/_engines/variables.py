@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._model.arrays import Array, Indices
+from .._model.arrays import Array, Indices, Mask
 from .._model.factorisation import column_norms
 from .._model.linear_model import LinearModel
 from .audit import Audit, constant_error
@@ -139,7 +139,7 @@ def _presolved(scaled: Variables, statement: Statement) -> Variables:
     fixed_at = np.where(moving, 0.0, presolve.lower[:p])
     fixed_size = np.abs(fixed_at)
     rows = presolve.rows[kept[p:]]
-    K, H, errors = _substituted(scaled, presolve, rows, presolve.labels[p:][kept[p:]])
+    K, H, errors = _substituted(statement, scaled, presolve, kept[p:])
 
     # A column of K is a sum of this many unit columns, so dividing by it keeps its norm at most 1.
     size = np.abs(presolve.basis[:, moving]).sum(axis=0)
@@ -175,19 +175,22 @@ def _presolved(scaled: Variables, statement: Statement) -> Variables:
 
 
 def _substituted(
-    scaled: Variables, presolve: Presolve, rows: Array, row_labels: Indices
+    statement: Statement, scaled: Variables, presolve: Presolve, kept: Mask
 ) -> tuple[Array, Array, Errors]:
-    """K and H on presolve's variables, with their errors and those of its `rows`."""
+    """K and H on presolve's variables, with their errors and those of its `kept` rows."""
+    rows = presolve.rows[kept]
     if not presolve.changed:
         return scaled.K, scaled.H, scaled.errors._replace(rows=np.zeros(rows.shape))
     p = len(scaled.scale)
     labelled = np.vstack([np.eye(p), scaled.rows])
-    audit = Audit(labelled[presolve.labels[:p]], presolve.basis)
+    chosen = presolve.labels[:p]
+    stated = np.vstack([np.eye(p), statement.rows])
+    audit = Audit(stated[chosen], scaled.gains[chosen], scaled.scale, presolve.basis)
     K = product_without_noise(scaled.K, presolve.basis)
     H = product_without_noise(scaled.H, presolve.basis)
     errors = scaled.errors._replace(
         columns=audit.column_errors(scaled.K, K, scaled.errors.columns),
         costs=audit.entry_errors(scaled.H, H),
-        rows=audit.entry_errors(labelled[row_labels], rows),
+        rows=audit.entry_errors(labelled[presolve.labels[p:][kept]], rows),
     )
     return K, H, errors
