@@ -67,7 +67,9 @@ def every_method():
     for label, problem, truths in (("oco2_ocean", *ocean()), ("synthetic scene", *synthetic())):
 
         def study(n_jobs, problem=problem, truths=truths):
-            solvers = {name: make_solver(name, problem) for name in METHODS if name != "default"}
+            solvers = {
+                name: make_solver(name, problem) for name in METHODS if name not in ("default", "adaptive")
+            }
             side = sb.Measurement("surface_pressure", 10.0)
             solvers["version 3"] = sb.SideInformation(problem.model, side, reference=problem.prior_mean)
             return sb.coverage_study(problem.model, solvers, truths, n_jobs=n_jobs)

@@ -19,6 +19,7 @@ from ._model.results import Certificate as Certificate
 from ._model.results import Guarantee as Guarantee
 from ._model.results import IntervalResult as IntervalResult
 from ._model.results import Status as Status
+from ._solvers.adaptive import Adaptive as Adaptive
 from ._solvers.affine import AffineDesign as AffineDesign
 from ._solvers.base import Solver as Solver
 from ._solvers.optimal_estimation import OptimalEstimation as OptimalEstimation

@@ -39,6 +39,13 @@ class Verdict:
     length_ratio: float = math.nan
 
 
+class WithoutReference(sb.Adaptive):
+    """`SideInformation` hands its reference to any base that takes one."""
+
+    def __init__(self, model, alpha, engine):
+        super().__init__(model, None, alpha, engine)
+
+
 def exact_covariance(arguments):
     n = len(arguments["K"])
     if "noise_cov" in arguments:
@@ -82,6 +89,10 @@ def results(problem, model):
         "one-at-a-time": partial(sb.OneAtATime, engine=engine),
         "conditional": sb.Conditional,
         "prior-optimized": partial(sb.PriorOptimized, reference=reference, engine=engine),
+        # Each part holds the states within z, since its own critical value is larger. Neither promise
+        # extends to version 2's interval, which the affine part may cut.
+        "adaptive": partial(WithoutReference, engine=engine),
+        "adaptive, reference": partial(sb.Adaptive, reference=reference, engine=engine),
     }
     if problem.side:
         item, value, _ = problem.side

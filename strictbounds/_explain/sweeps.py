@@ -8,6 +8,7 @@ import numpy as np
 from .._model.arrays import Array, as_floats, as_level, require_finite
 from .._model.linear_model import LinearModel
 from .._solvers.planning import expected_lengths, planning_state, single_functional
+from .._solvers.prior_optimized import PriorOptimized
 from .._solvers.quantiles import normal_quantile
 from .._solvers.side_information import SideInformation
 from .._solvers.side_items import Measurement
@@ -79,7 +80,10 @@ def sweep_measurement(
     spreads = _as_cases(stds, "stds")
     single = single_functional(model, functional)
     budgets = np.array(
-        [SideInformation(single, Measurement(target, std), alpha, reference).budgets for std in spreads]
+        [
+            SideInformation(single, Measurement(target, std), alpha, reference, PriorOptimized).budgets
+            for std in spreads
+        ]
     )
     reach = normal_quantile(budgets) * spreads[:, None]
     spent = budgets.sum(axis=1)

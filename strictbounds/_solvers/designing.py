@@ -1,6 +1,7 @@
 """The affine design that is shortest at a state: the certificate of that state's noiseless data."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from .._model.arrays import Array, Indices
 from .._model.linear_model import LinearModel
 from .affine import AffineDesign
 from .noiseless import noiseless_data
+from .remembering import remembered
 
 
 class Plan(NamedTuple):
@@ -33,6 +35,11 @@ def plan_on_all(
     The radius is by default the quantile of `alpha`. It shapes the weights, and any radius is valid.
     """
     radius = model.noise.quantile(alpha) if radius is None else radius
+    key = (Plan, state.tobytes(), alpha, radius, search.choice)
+    return remembered(model, key, partial(_plan_on_all, search, model, state, alpha, radius))
+
+
+def _plan_on_all(search: Search, model: LinearModel, state: Array, alpha: float, radius: Any) -> Plan:
     ends = search.ends(noiseless_data(model, state), Ball(radius**2), keep=True)
     weights, floors = affine_floors(search.prepared, ends, np.zeros(1, np.intp), None)
     return Plan(_design(model, alpha, weights[0], floors.values[0]), floors, ends)

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 from .._model.problem import Problem
 from .._support.errors import InputError
+from .adaptive import Adaptive
 from .base import Solver
-from .default import Default
 from .optimal_estimation import OptimalEstimation
 from .prior_optimized import PriorOptimized
 from .strict_bounds import Conditional, OneAtATime, Simultaneous
 
 METHODS: dict[str, Callable[[Problem, float, str], Solver]] = {
-    "default": Default.for_problem,
+    "default": Adaptive.for_problem,
+    "adaptive": Adaptive.for_problem,
     "oe": OptimalEstimation.for_problem,
     "simultaneous": Simultaneous.for_problem,
     "simultaneous-reduced": partial(Simultaneous.for_problem, reduced=True),

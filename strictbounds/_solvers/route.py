@@ -15,9 +15,9 @@ from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
 from .._model.results import IntervalResult
+from .adaptive import Adaptive
 from .base import Solver
 from .by_draw import solve_by_draw
-from .default import Default
 from .intervals import only_draw
 from .rejection import fit_on_all, judged, warn_of_misfit
 
@@ -62,8 +62,8 @@ class Inquiry:
 def interval(model: LinearModel, y: Any, alpha: float = 0.05, reference: Any = None) -> IntervalResult:
     """A confidence interval for h'x that covers with probability at least 1 − α at every x in C.
 
-    If the data reject the model, the status is "rejected" and nothing is guaranteed. The ends then widen to
-    allow for noise as large as the residuals.
+    The method is `Adaptive`. If the data reject the model, the status is "rejected" and nothing is
+    guaranteed. The ends then widen to allow for noise as large as the residuals.
 
     Parameters
     ----------
@@ -71,15 +71,15 @@ def interval(model: LinearModel, y: Any, alpha: float = 0.05, reference: Any = N
     y : (n,) or (draws, n) array
     alpha : float
     reference : (p,) array, optional
-        A guess at the state that does not depend on y, such as a prior mean. With one the method is
-        `PriorOptimized`, and without one `Conditional`. A poor guess costs length, never coverage.
+        A guess at the state that does not depend on y, such as a prior mean. A poor guess costs length,
+        never coverage. Without one, the reference slides with the strength of the signal.
 
     Warns
     -----
     ModelMisfitWarning
         If the data reject the model.
     """
-    solver = Default(model, reference, alpha)
+    solver = Adaptive(model, reference, alpha)
     result = Inquiry(Problem(model, model.as_data(y))).answer(solver)
     warn_of_misfit(result.fit.verdict())
     return result

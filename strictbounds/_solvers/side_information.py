@@ -14,9 +14,9 @@ from .._model.compression import ReducedData
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._support.errors import InputError
+from .adaptive import Adaptive
 from .budgets import split_budget
 from .constrained import Cuts, CuttableSolver
-from .default import Default
 from .intervals import Intervals
 from .noiseless import noiseless_data, spread_of_states, within_constraints
 from .quantiles import normal_quantile
@@ -43,7 +43,7 @@ class SideInformation(ReducedSolver):
     reference : (p,) array, optional
         A guess at the state that does not depend on y.
     base : solver class, optional
-        By default, the method of `interval`. `PriorOptimized`, `Conditional`, `OneAtATime` and
+        By default `Adaptive`, the method of `interval`. `PriorOptimized`, `Conditional`, `OneAtATime` and
         `Simultaneous` work too, and `functools.partial` sets a base's options.
     gamma : float, optional
         The inner level. This and the measurements' alphas, where not set, are chosen to minimise the length
@@ -134,11 +134,11 @@ class SideInformation(ReducedSolver):
 
     def _make_base(self, base: Callable[..., CuttableSolver] | None) -> CuttableSolver:
         if base is None:
-            return Default(self.model, self.reference, self.alpha)
+            return Adaptive(self.model, self.reference, self.alpha)
         if not hasattr(getattr(base, "func", base), "cut_by") or not callable(base):
             raise InputError(
-                f"base must be one of the classes PriorOptimized, Conditional, OneAtATime and Simultaneous, "
-                f"got {base!r}"
+                "base must be one of the classes Adaptive, PriorOptimized, Conditional, OneAtATime and "
+                f"Simultaneous, got {base!r}"
             )
         takes_reference = "reference" in inspect.signature(base).parameters
         needs = {"reference": self.reference} if takes_reference else {}

@@ -56,5 +56,5 @@ def test_extreme_signal_to_noise_covers_or_fails():
 @pytest.mark.parametrize("build", [far_quadratic, quintic_in_years, noiseless_decays])
 def test_every_method_holds_the_exact_extreme_states(build):
     verdicts = judge(build())
-    assert len(verdicts) == 7
+    assert len(verdicts) == 9
     assert [verdict for verdict in verdicts if verdict.shortfall] == []

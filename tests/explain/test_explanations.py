@@ -41,7 +41,7 @@ def test_sweeps(model):
     )
     spent = sb.sweep_budget(model, x, sb.Measurement("b", 0.5), [0.01])
     assert spent.lengths == pytest.approx([1 + 2 * Z(0.02) + Z(0.005)])
-    solver = sb.SideInformation(model, [sb.Measurement("b", 0.5)], reference=x)
+    solver = sb.SideInformation(model, [sb.Measurement("b", 0.5)], reference=x, base=sb.PriorOptimized)
     assert sb.sweep_measurement(model, x, "b", [0.5]).lengths == pytest.approx(
         [solver.solve([55.5], side=5).length]
     )

@@ -117,17 +117,14 @@ def test_conditional_is_the_hull_of_its_test_and_version_2(seed):
 
 
 @pytest.mark.parametrize(
-    ("name", "with_reference", "without"), [("oco2_ocean", 1.07, 1.8), ("unfolding_80_smooth", 1.13, 1.3)]
+    ("name", "affine", "conditional"), [("oco2_ocean", 1.07, 1.8), ("unfolding_80_smooth", 1.13, 1.3)]
 )
-def test_the_price_of_the_proof(reference, expected, name, with_reference, without):
+def test_the_price_of_the_proof(reference, expected, name, affine, conditional):
     problem = sb.load(reference / f"{name}.npz")
     y = problem.model.simulate(expected(name)["truth"], 2000, rng=0)
     version_2 = sb.OneAtATime(problem.model).solve(y).length.mean()
-    assert (
-        sb.interval(problem.model, y, reference=problem.prior_mean).length.mean()
-        <= with_reference * version_2
-    )
-    assert sb.interval(problem.model, y).length.mean() <= without * version_2
+    assert sb.PriorOptimized(problem.model, problem.prior_mean).solve(y).length.mean() <= affine * version_2
+    assert sb.Conditional(problem.model).solve(y).length.mean() <= conditional * version_2
 
 
 def test_prior_optimized_ends_are_clipped_and_never_cross():

@@ -55,25 +55,35 @@ def test_widening_never_narrows(seed):
     case = random_case(seed)
     model = case.model
     y = model.simulate(case.truth, 4, case.rng) + 6 * case.rng.standard_normal((4, model.n))
-    for reference, solver in (
-        (None, sb.Conditional(model)),
-        (case.truth, sb.PriorOptimized(model, case.truth)),
-    ):
-        plain, result = solver.solve(y), sb.interval(model, y, reference=reference)
+    for reference in (None, case.truth):
+        plain = sb.Adaptive(model, reference).solve(y)
+        result = sb.interval(model, y, reference=reference)
         assert_array_equal(np.reshape(result.status, (4, -1))[:, 0] == "rejected", result.rejected)
-        if not any("crossed" in note for note in plain.notes):
-            slack = 1e-9 * (1 + np.abs(np.nan_to_num([plain.lower, plain.upper], posinf=0, neginf=0)).sum(0))
-            assert not (result.lower > plain.lower + slack).any()
-            assert not (result.upper < plain.upper - slack).any()
+        assert not (result.lower > plain.lower).any()
+        assert not (result.upper < plain.upper).any()
 
 
-def test_the_measured_spectrum_widens_as_if_its_noise_were_stated_larger(reference):
-    problem = sb.load(reference / "oco2_ocean.npz")
-    result = sb.interval(problem.model, problem.y)
-    noisier = problem.model.replace(noise_std=problem.model.noise.std * np.sqrt(result.s2 / result.fit.dof))
-    wanted = sb.Conditional(noisier).solve(problem.y)
+@pytest.mark.parametrize("guess", [None, [10, 10]])
+def test_a_rejected_interval_is_that_of_noise_as_large_as_the_residuals(guess):
+    K = np.tile(np.eye(2), (50, 1))
+    model = sb.LinearModel(K, [1, 1], noise_std=1, constraints=POSITIVE)
+    y = 10 + 3 * np.repeat(ALTERNATING[:50], 2)
+    result = sb.interval(model, y, reference=guess)
+    wanted = sb.Adaptive(model.replace(noise_std=3), guess).solve(y)
     assert result.status == "rejected"
-    assert_allclose([result.lower, result.upper], [wanted.lower, wanted.upper], rtol=1e-7)
+    assert_allclose([result.lower, result.upper], [wanted.lower, wanted.upper])
+
+
+@pytest.mark.parametrize("with_prior", [False, True])
+def test_the_measured_spectrum_widens_about_as_if_its_noise_were_stated_larger(reference, with_prior):
+    """Not exactly, since the weights stay those for the stated noise."""
+    problem = sb.load(reference / "oco2_ocean.npz")
+    guess = problem.prior_mean if with_prior else None
+    result = sb.interval(problem.model, problem.y, reference=guess)
+    noisier = problem.model.replace(noise_std=problem.model.noise.std * np.sqrt(result.s2 / result.fit.dof))
+    assert result.status == "rejected"
+    assert result.length > 1.5 * sb.Adaptive(problem.model, guess).solve(problem.y).length
+    assert result.length == pytest.approx(sb.Adaptive(noisier, guess).solve(problem.y).length, rel=0.25)
 
 
 def test_constraints_that_the_data_contradict_are_rejected(reference):
@@ -113,7 +123,9 @@ def test_crossed_ends_are_reported_and_the_default_replaces_them():
 
     result = sb.interval(model, [y, [100, 0]], reference=reference)
     assert result.covers(100).all()
-    assert_allclose(result.upper, [sb.Conditional(model).solve(y).upper, affine.solve([100, 0]).upper])
+    parts = sb.Conditional(model, 0.005).solve(y), sb.PriorOptimized(model, reference, 0.045).solve([100, 0])
+    assert_allclose(result.upper, [part.upper for part in parts])
+    assert sb.interval(model, y).covers(100)
     with_side = sb.SideInformation(model, sb.Range(0), reference=reference)
     assert with_side.solve([[100, 0], y], np.array([[0, 500], [50, 200]])).covers(100).all()
 

@@ -72,18 +72,24 @@ def test_it_covers_on_degenerate_problems(alpha):
             assert_covers(result, model.h @ case.truth, alpha)
 
 
-@pytest.mark.parametrize("reference", [None, [50, 30]])
-def test_closed_forms(model, reference):
+@pytest.mark.parametrize(("base", "share"), [(sb.Conditional, 1), (sb.PriorOptimized, 1), (None, 0.9)])
+def test_closed_forms(model, base, share):
+    """`share` is the part of the inner level that these ends spend."""
+
+    def z(level):
+        return Z(share * level)
+
     def ends(item, side, **options):
-        result = sb.SideInformation(model, [item], reference=reference, **options).solve([100.0], side=side)
+        solver = sb.SideInformation(model, [item], reference=[50, 30], base=base, **options)
+        result = solver.solve([100.0], side=side)
         assert result.guarantee == "finite-sample"
         return pytest.approx((result.lower, result.upper))
 
-    assert ends(sb.Exact("b"), 40) == (60 - Z(0.025), 60 + Z(0.025))
-    assert ends(sb.Range("b"), (38, 41)) == (59 - Z(0.025), 62 + Z(0.025))
-    assert ends(sb.Range("b"), (38, np.inf)) == (0, 62 + Z(0.025))
-    assert ends(sb.Range("b", alpha=0.01), (38, 41)) == (59 - Z(0.02), 62 + Z(0.02))
-    half = Z(0.015) + 2 * Z(0.01)
+    assert ends(sb.Exact("b"), 40) == (60 - z(0.025), 60 + z(0.025))
+    assert ends(sb.Range("b"), (38, 41)) == (59 - z(0.025), 62 + z(0.025))
+    assert ends(sb.Range("b"), (38, np.inf)) == (0, 62 + z(0.025))
+    assert ends(sb.Range("b", alpha=0.01), (38, 41)) == (59 - z(0.02), 62 + z(0.02))
+    half = z(0.015) + 2 * Z(0.01)
     assert ends(sb.Measurement("b", std=2, alpha=0.02), 40) == (60 - half, 60 + half)
     assert ends(sb.Measurement({"b": -2}, std=4), -80, gamma=0.03) == (60 - half, 60 + half)
 
@@ -91,7 +97,7 @@ def test_closed_forms(model, reference):
 def test_the_chosen_split_is_nearly_the_best(model):
     solver = sb.SideInformation(model, [sb.Measurement("b", std=0.3)], reference=[50, 50])
     spent = np.linspace(1e-5, 0.05 - 1e-5, 2000)
-    best = 2 * (Z((0.05 - spent) / 2) + 0.3 * Z(spent / 2)).min()
+    best = 2 * (Z(0.9 * (0.05 - spent) / 2) + 0.3 * Z(spent / 2)).min()
     assert solver.solve([100.0], side=50).length == pytest.approx(best, rel=1e-3)
 
 
@@ -138,7 +144,7 @@ def test_bad_set_ups_are_refused(model, items, options, message):
 
 
 def test_a_measurement_as_a_row_of_k(model):
-    result = sb.interval(model.with_measurement("b", std=2), [100, 40])
+    result = sb.Conditional(model.with_measurement("b", std=2)).solve([100, 40])
     assert (result.lower, result.upper) == pytest.approx(60 + Z(0.025) * np.sqrt(5) * np.array([-1, 1]))
 
 
@@ -149,8 +155,8 @@ def test_surface_pressure_shortens_the_real_interval(reference, expected):
         model, [sb.Measurement("surface_pressure", std=10.0)], reference=problem.prior_mean
     )
     result = solver.solve(y, side=solver.simulate_side(x, 4000, rng=1))
-    assert sb.interval(model, y, reference=problem.prior_mean).length.mean() == pytest.approx(13.0, abs=0.05)
-    assert result.length.mean() == pytest.approx(10.3, abs=0.05)
+    assert sb.interval(model, y, reference=problem.prior_mean).length.mean() == pytest.approx(13.3, abs=0.05)
+    assert result.length.mean() == pytest.approx(10.5, abs=0.05)
     assert result.covers(model.h @ x).mean() >= 0.95
 
 

@@ -1,0 +1,144 @@
+"""The default method: an affine interval, cut by the conditional one."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._engines.search import Limits
+from .._model.arrays import Array, as_vector, frozen
+from .._model.compression import ReducedData
+from .._model.ellipsoid import Ellipsoid
+from .._model.fit import GoodnessOfFit
+from .._model.linear_model import LinearModel
+from .._model.problem import Problem
+from .._model.results import Guarantee
+from .constrained import ConstrainedSolver, Cuts, CuttableSolver, some_draws
+from .intervals import Intervals
+from .prior_optimized import PriorOptimized
+from .sliding import SlidingReference
+from .strict_bounds import Conditional
+
+CONDITIONAL_SHARE = 0.1  # of α
+AFFINE_SHARE = 1 - CONDITIONAL_SHARE
+REPLACED = "Where the affine ends crossed or missed the conditional interval, that interval is given."
+
+
+class Adaptive(CuttableSolver):
+    """An affine interval at level 0.9α, cut by `Conditional`'s at 0.1α. It is what `interval` runs.
+
+    Each functional's interval covers with probability at least 1 − α at every x in C. The affine ends are
+    short when the truth resembles the reference, and the conditional ones limit the harm when it does not.
+    Without any constraint it is the textbook interval.
+
+    Parameters
+    ----------
+    model : LinearModel
+    reference : (p,) array, optional
+        A guess at the state that **does not depend on y**, such as a prior mean. Without one, the reference
+        slides away from the bounds with the strength of the signal, and the ends allow for that. Where
+        ellipsoids hold every constrained element, their centre serves instead.
+    alpha : float
+    engine : {"auto", "path", "conic"}
+        For the affine design. The conditional interval is always read from the path.
+    """
+
+    method = "adaptive"
+    guarantee = Guarantee.FINITE_SAMPLE
+
+    def __init__(
+        self, model: LinearModel, reference: Any = None, alpha: float = 0.05, engine: str = "auto"
+    ) -> None:
+        super().__init__(model, alpha)
+        self.reference = (
+            None if reference is None else frozen(as_vector(reference, "reference", model.p, model.names))
+        )
+        self._affine = _affine_solver(model, self.reference, AFFINE_SHARE * self.alpha, engine)
+        self._textbook = not model.constraints.constrained_elements().any()
+        self._conditional = Conditional(model, (1.0 if self._textbook else CONDITIONAL_SHARE) * self.alpha)
+
+    @classmethod
+    def for_problem(cls, problem: Problem, alpha: float = 0.05, engine: str = "auto") -> Self:
+        """With the problem's reference state, if it has one."""
+        return cls(problem.model, problem.reference, alpha, engine)
+
+    def find_ends(
+        self, data: ReducedData, limits: Limits | None = None, /, noise_scale: Array | None = None
+    ) -> Intervals:
+        """Unlabelled ends. A cut solver needs `limits`, and `noise_scale` multiplies each draw's noise."""
+        conditional = self._conditional.find_ends(data, limits, noise_scale)
+        if self._textbook:
+            return conditional
+        return _intersection(self._affine.find_ends(data, limits, noise_scale), conditional)
+
+    def widened_ends(self, data: ReducedData, side: Any, noise_scale: Array) -> tuple[Array, Array]:
+        """The ends for noise that is `noise_scale` times as large; NaN where that is not above 1."""
+        draws = noise_scale > 1
+        found = self.find_ends(*some_draws(data, side, draws), noise_scale[draws])
+        lower, upper = np.full((2, len(draws), len(self.model.H)), np.nan)
+        lower[draws] = found.lower
+        upper[draws] = found.upper
+        return lower, upper
+
+    def cut_by(self, cuts: Cuts, alpha: float) -> Self:
+        """This method at level `alpha`, on C cut by limits that come with each draw."""
+        return self._copy_with(
+            alpha=alpha,
+            _textbook=False,
+            _affine=self._affine.cut_by(cuts, AFFINE_SHARE * alpha),
+            _conditional=self._conditional.cut_by(cuts, CONDITIONAL_SHARE * alpha),
+        )
+
+    def find_fit(self, data: ReducedData, limits: Limits | None = None) -> GoodnessOfFit:
+        """The goodness of fit alone."""
+        return self._conditional.find_fit(data, limits)
+
+    def typical_lengths(self, data: ReducedData, alpha: Array, limits: Limits) -> Array:
+        """Those of the affine part, which is the shorter at its reference."""
+        return self._affine.typical_lengths(data, AFFINE_SHARE * alpha, limits)
+
+
+def _affine_solver(
+    model: LinearModel, reference: Array | None, alpha: float, engine: str
+) -> ConstrainedSolver:
+    if reference is None:
+        reference = _centre(model)
+    if reference is None:
+        return SlidingReference(model, alpha, engine)
+    return PriorOptimized(model, reference, alpha, engine)
+
+
+def _centre(model: LinearModel) -> Array | None:
+    """The centre of C's ellipsoids, if it has any and they hold every constrained element."""
+    ellipsoids = [part for part in model.constraints.curved if isinstance(part, Ellipsoid)]
+    centre = np.zeros(model.p)
+    left = model.constraints.constrained_elements()
+    for ellipsoid in ellipsoids:
+        held = ellipsoid.constrained_elements()
+        centre[held] = (ellipsoid.centre @ ellipsoid.rows)[held]
+        left = left & ~held
+    return centre if ellipsoids and not left.any() else None
+
+
+def _intersection(affine: Intervals, conditional: Intervals) -> Intervals:
+    """An intersection that is empty covers nothing, so the conditional interval can take its place.
+
+    An end that only one of the two could verify stands alone.
+    """
+    lower = np.fmax(affine.lower, conditional.lower)
+    upper = np.fmin(affine.upper, conditional.upper)
+    replaced = lower > upper
+    if affine.crossed is not None:
+        replaced |= affine.crossed
+    notes = tuple(dict.fromkeys(conditional.notes + affine.notes))
+    if np.count_nonzero(replaced):
+        notes += (REPLACED,)
+    for empty in conditional.empty.values():
+        replaced |= empty[:, None]
+    return replace(
+        conditional,
+        lower=np.where(replaced, conditional.lower, lower),
+        upper=np.where(replaced, conditional.upper, upper),
+        fallbacks=affine.fallbacks + conditional.fallbacks,
+        notes=notes,
+    )

@@ -1,0 +1,136 @@
+"""Ends for a reference state that slides with the strength of the signal."""
+
+from functools import cached_property, partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from .._engines.dispatch import EngineChoice
+from .._engines.ends import Caveats
+from .._engines.floors import Floors, margins_below
+from .._engines.inward import InwardPath
+from .._engines.margins import Query
+from .._engines.prepare import prepare
+from .._engines.search import Ball, Limits
+from .._model.arrays import Array, Indices, Mask
+from .._model.compression import ReducedData
+from .._model.linear_model import LinearModel
+from . import ladder
+from .constrained import ConstrainedSolver, some_draws
+from .designing import Plan, plan_by_draw, plan_on_all
+from .intervals import Intervals
+from .prior_optimized import clipped
+from .remembering import remembered
+
+
+class Stretch(NamedTuple):
+    """The segment that holds a draw's S, and the first and the last that lie within 2R of it."""
+
+    first: int
+    own: int
+    last: int
+
+
+class SlidingReference(ConstrainedSolver):
+    """Mixes the affine designs of the two rungs around each draw's S. It is a part of `Adaptive`.
+
+    A rung's design depends on the model and the side limits alone, so it can wait until a draw needs it.
+    """
+
+    def __init__(self, model: LinearModel, alpha: float, engine: str = "auto") -> None:
+        super().__init__(model, alpha, EngineChoice(engine))
+
+    def find_ends(
+        self, data: ReducedData, limits: Limits | None = None, /, noise_scale: Array | None = None
+    ) -> Intervals:
+        """Unlabelled ends. A cut solver needs `limits`, and `noise_scale` multiplies each draw's noise."""
+        prepared = self._search.prepared
+        missing = self._missing(data, limits)
+        usable = ~reduce(np.logical_or, missing.values())
+        scale = np.ones(len(usable)) if noise_scale is None else noise_scale
+        table = np.full((len(Floors._fields), len(usable), 2 * len(self.model.H)), np.nan)
+        caveats = Caveats()
+        fallbacks = 0
+        for stretch, draws in self._stretches(data, usable):
+            own_data, own_limits = some_draws(data, limits, draws)
+            plans = {rung: self._plan(rung, own_limits) for rung in range(stretch.first, stretch.last + 2)}
+            table[:, draws] = self._mixed(stretch, plans, own_data, scale[draws])
+            for plan in plans.values():
+                caveats |= plan.ends.caveats
+                fallbacks += plan.ends.fallbacks
+
+        floors = Floors(*table)
+        query = Query(data.coordinates, ladder.greatest_critical_value(self.alpha) * scale[:, None], limits)
+        margins, of_margins = margins_below(prepared, floors.values, query)
+        lower, upper, crossed = clipped(floors.charged(margins), prepared.box_floors.T)
+        return Intervals(
+            lower,
+            upper,
+            partial(self.find_fit, data, limits),
+            failed=missing,
+            crossed=crossed,
+            fallbacks=fallbacks,
+            notes=self._notes(caveats | of_margins),
+        )
+
+    def _typical_ball(self, alpha: Array) -> Ball:
+        return Ball(self.model.noise.quantile(alpha) ** 2)
+
+    @cached_property
+    def _path(self) -> InwardPath:
+        """On all of C, whatever the cuts."""
+        return remembered(self.model, InwardPath, lambda: InwardPath(prepare(self.model)))
+
+    def _stretches(self, data: ReducedData, usable: Mask) -> list[tuple[Stretch, Indices]]:
+        """The usable draws, in groups that need the same rungs."""
+        window = 2 * ladder.noise_radius(self.alpha)
+        segments = ladder.segments_at(self._path.progress(data)[:, None] + [-window, 0.0, window])
+        codes = np.where(usable, segments.sum(axis=1), -1)  # each term grows with S, so the sum fixes all
+        groups = [np.flatnonzero(codes == code) for code in sorted(set(codes.tolist()) - {-1})]
+        return [(Stretch(*segments[draws[0]].tolist()), draws) for draws in groups]
+
+    def _plan(self, rung: int, limits: Limits | None) -> Plan:
+        model = self.model
+        state = remembered(model, (InwardPath, rung), partial(self._path.state_at, ladder.RUNGS[rung]))
+        if limits is None:
+            return plan_on_all(self._search, model, state, self.alpha)
+        assert self._cuts is not None
+        return plan_by_draw(
+            self._search, model, state, self.alpha, self._cuts.placed_at(state, limits), limits
+        )
+
+    def _mixed(self, stretch: Stretch, plans: dict[int, Plan], data: ReducedData, scale: Array) -> Floors:
+        """The ends w'y − q‖w‖ − bias of a group of draws, with rounding yet to be charged."""
+        weights = {rung: self._weights(plan) for rung, plan in plans.items()}
+        rates = [
+            ladder.turning_rate(weights[segment], weights[segment + 1], self._path.heading, segment)
+            for segment in range(stretch.first, stretch.last + 1)
+        ]
+        q = ladder.critical_value(self.model.noise, self.alpha, reduce(np.maximum, rates))
+
+        share = ladder.shares_at(self._path.progress(data), stretch.own)[:, None]
+        below, above = (
+            plan.floors(plan.design, data.coordinates, noise_scale=0.0)
+            for plan in (plans[stretch.own], plans[stretch.own + 1])
+        )
+        with np.errstate(invalid="ignore"):  # an end that either rung lacks is NaN or infinite
+            mixed = Floors(
+                *((1 - share) * low + share * high for low, high in zip(below, above, strict=True))
+            )
+        std = _norm_of_mixture(weights[stretch.own], weights[stretch.own + 1], share)
+        return mixed._replace(values=mixed.values - q * scale[:, None] * std)
+
+    def _weights(self, plan: Plan) -> Array:
+        """(draws or 1, 2k, rank)."""
+        weights = plan.design.weights
+        draws = len(weights) if weights.ndim == 4 else 1
+        return weights.reshape(draws, 2 * len(self.model.H), self.model.rank)
+
+
+def _norm_of_mixture(start: Array, finish: Array, share: Array) -> Array:
+    """‖(1 − share)·start + share·finish‖. Where its terms could cancel, it is a bound on that."""
+    rest = 1 - share
+    overlap = np.maximum(np.vecdot(start, finish), 0.0)
+    return np.sqrt(
+        rest**2 * np.vecdot(start, start) + 2 * rest * share * overlap + share**2 * np.vecdot(finish, finish)
+    )
