@@ -14,6 +14,7 @@ RUNS = [
     ["scaling.py"],
     ["studies.py"],
     ["soundings.py"],
+    ["means.py"],
     ["interrupts.py"],
     ["instrument.py"],
     ["mixture.py"],

@@ -14,6 +14,7 @@ from ._explain.sweeps import sweep_range as sweep_range
 from ._model.compression import ReducedData as ReducedData
 from ._model.constraints import Constraints as Constraints
 from ._model.linear_model import LinearModel as LinearModel
+from ._model.mean_result import MeanResult as MeanResult
 from ._model.problem import Problem as Problem
 from ._model.results import Certificate as Certificate
 from ._model.results import Guarantee as Guarantee
@@ -33,6 +34,7 @@ from ._solvers.side_items import Range as Range
 from ._solvers.strict_bounds import Conditional as Conditional
 from ._solvers.strict_bounds import OneAtATime as OneAtATime
 from ._solvers.strict_bounds import Simultaneous as Simultaneous
+from ._stacks.means import mean_interval as mean_interval
 from ._support.errors import InputError as InputError
 from ._support.errors import ModelMisfitWarning as ModelMisfitWarning
 from ._support.errors import StrictBoundsError as StrictBoundsError

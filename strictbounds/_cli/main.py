@@ -17,6 +17,7 @@ from .._support.errors import StrictBoundsError
 
 COMMANDS = {
     "solve": "intervals for a problem file, or for a stack of soundings",
+    "mean": "intervals for the means of a stack's soundings, all together or in groups",
     "explain": "why an interval is so wide, and what would shorten it",
     "coverage": "how often each method's interval holds the truth",
     "mixture": "fit or apply a Gaussian-mixture model of truth given retrieval",

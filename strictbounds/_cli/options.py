@@ -10,8 +10,10 @@ from .._model.problem import Problem
 from .._support.errors import InputError
 
 
-def add_problem_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> None:
-    """FILE, and how to read it. With `optional`, FILE may be left out."""
+def add_problem_arguments(
+    parser: argparse.ArgumentParser, optional: bool = False, one_sounding: bool = True
+) -> None:
+    """FILE, and how to read it. With `optional`, FILE may be left out. `one_sounding` adds --sounding."""
     parser.add_argument(
         "file",
         metavar="FILE",
@@ -19,7 +21,9 @@ def add_problem_arguments(parser: argparse.ArgumentParser, optional: bool = Fals
         help="an .npz, MATLAB, HDF5 or netCDF file, JPL retrieval output, or a folder of CSV files",
     )
     group = parser.add_argument_group("reading the file")
-    group.add_argument("--sounding", metavar="ID", help="one sounding of a stack, by identifier or position")
+    parser.set_defaults(sounding=None)
+    if one_sounding:
+        group.add_argument("--sounding", metavar="ID", help="one sounding, by identifier or position")
     group.add_argument(
         "--map",
         metavar="OURS=THEIRS",
@@ -80,6 +84,11 @@ def add_method_arguments(parser: argparse.ArgumentParser) -> None:
         help="default, oe, simultaneous, simultaneous-reduced, one-at-a-time (empirical, not guaranteed), "
         "prior-optimized or conditional; without it, the guaranteed default, beside oe if there is a prior",
     )
+    add_level_arguments(group)
+
+
+def add_level_arguments(group: argparse._ActionsContainer) -> None:
+    """--alpha and --engine."""
     group.add_argument("--alpha", type=float, default=0.05, help="0.05, the default, gives 95%% intervals")
     group.add_argument("--engine", choices=["auto", "path", "conic"], default="auto", help="the optimiser")
 

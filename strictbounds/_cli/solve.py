@@ -3,13 +3,12 @@
 import argparse
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 
 from .. import files
-from .._support.errors import InputError, ModelMisfitWarning
+from .._support.errors import ModelMisfitWarning
 from .main import ExitCode
 from .options import add_method_arguments, add_problem_arguments, data_stdout, reading_options
+from .workers import add_worker_arguments, on_cluster
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,14 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="table",
         help="what to print: a table for reading (the default), or every row as CSV or JSON",
     )
-    group = parser.add_argument_group("stacks of soundings")
-    group.add_argument(
-        "-j", "--jobs", type=int, metavar="N", help="workers: one by default, -1 for every core"
-    )
-    group.add_argument("--scheduler", metavar="ADDRESS", help="use the workers of this Dask cluster")
-    group.add_argument(
-        "--progress", action=argparse.BooleanOptionalAction, help="show a bar; by default, in a terminal"
-    )
+    add_worker_arguments(parser)
     parser.epilog = (
         "Exit codes: 0 success; 1 some intervals failed, or the data reject the model more often than chance "
         "explains; 2 bad arguments or input; 130 interrupted."
@@ -48,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> ExitCode:
     """Solve, print, and say whether any interval failed or too many were rejected."""
     quiet = warnings.catch_warnings(action="ignore", category=ModelMisfitWarning)  # the results say it
-    with quiet, _cluster(arguments.scheduler) if arguments.scheduler else nullcontext():
+    with quiet, on_cluster(arguments.scheduler):
         results = files.solve(  # defined in _stacks/solving.py
             arguments.file,
             arguments.method,
@@ -81,19 +73,3 @@ def _print_results(results: "files.Results", form: str) -> None:
         write(data_stdout(), results)
         for remark in results.remarks():
             print(remark, file=sys.stderr)
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[None]:
-    import joblib
-
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'strictbounds[dask]'") from None
-    try:
-        client = Client(address)
-    except ValueError as error:
-        raise InputError(f"--scheduler {address}: {error}") from None
-    with client, joblib.parallel_config(backend="dask"):
-        yield

@@ -23,6 +23,10 @@ class Problem:
         The sounding's identifier, as text so that no digit is lost.
     prior_from_y : bool
         True if the prior mean of a constrained element was computed from `y`.
+    shared_jacobian : (n, r) array, or None
+        The change in y for each of r Gaussian errors that all soundings share. Only `mean_interval` uses it.
+    shared_cov : (r, r) array, or None
+        The covariance of those errors; by default the identity.
     """
 
     model: LinearModel
@@ -32,6 +36,8 @@ class Problem:
     truth: Array | None = None
     id: str = ""
     prior_from_y: bool = False
+    shared_jacobian: Array | None = None
+    shared_cov: Array | None = None
 
     @property
     def reference(self) -> Array | None:

@@ -51,7 +51,8 @@ def notes_of(results: Mapping[str, IntervalResult]) -> list[str]:
     return list(dict.fromkeys(note for result in results.values() for note in result.notes))
 
 
-def _described(error: Exception) -> str:
+def described(error: Exception) -> str:
+    """A fault as the reason in a result."""
     return str(error) if isinstance(error, StrictBoundsError) else f"{type(error).__name__}: {error}"
 
 
@@ -74,7 +75,7 @@ class Attempt:
             if self._fault is None:
                 stage(*arguments)
         except Exception as error:
-            self._fault = _described(error)
+            self._fault = described(error)
             self.results = {}
 
     def prepare(self) -> None:
@@ -86,7 +87,7 @@ class Attempt:
         try:
             self.results[method.name] = self._inquiry.answer(self._methods.solver(method, self._inquiry))
         except Exception as error:
-            self._refusals[method.name] = _described(error)
+            self._refusals[method.name] = described(error)
 
     def tabulate(self) -> None:
         """The last stage."""

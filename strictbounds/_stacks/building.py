@@ -20,7 +20,8 @@ from . import jpl
 from .label_order import require_one_order_of_entries
 from .trimming import AXES, state_labels, with_flags, without_bad_channels, without_padding
 
-NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth"}  # a change in these needs no new model
+# A change in these needs no new model.
+NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth", "shared_jacobian", "shared_cov"}
 
 
 @dataclass(eq=False)
@@ -52,6 +53,8 @@ class Builder:
             truth=None if truth is None else model.as_states(truth, "truth"),
             id=arrays.get("id", ""),
             prior_from_y=self._prior_depends_on_y(model),
+            shared_jacobian=arrays.get("shared_jacobian"),
+            shared_cov=arrays.get("shared_cov"),
         )
 
     def _tidied(self, stored: dict[str, Any]) -> dict[str, Any]:
@@ -124,6 +127,8 @@ def _converted(role: str, value: Any, shape_of_K: tuple[int, int]) -> Any:
         value = value.astype(np.float64, copy=False)
     elif not hasattr(value, "iloc"):
         value = as_floats(value, role)
+    if role == "shared_jacobian" and value.ndim == 1:  # one error, whose channels may yet be dropped
+        return value.to_frame() if hasattr(value, "iloc") else value[:, None]
     if value.ndim < 2 or len(AXES[role]) != 1 or not is_vector(value.shape):
         return value
     # With only one channel or state, a longer y or h holds several draws or functionals.

@@ -2,10 +2,8 @@
 
 import hashlib
 import logging
-import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,11 +19,12 @@ from ..files._formats import is_path
 from ..files._output import require_format, write_records
 from ..files._records import MAX_KEPT_ROWS, Record, Summary, records_of
 from .attempt import Methods, notes_of
-from .job import StackJob, chunk_size, rehearse, unpack
+from .job import StackJob, chunk_size, portable_source, rehearse, unpack
 from .results import Results, stack_verdict
 from .soundings import Soundings, open_soundings
 
 MAX_HASHED_BYTES = 1 << 26  # a larger file is known by its size and times, since hashing would double the run
+SHARED_UNUSED = "These intervals leave out the errors in shared_jacobian, which only means allow for."
 
 _log = logging.getLogger("strictbounds")
 
@@ -98,10 +97,18 @@ def _as_methods(given: Any) -> tuple[Method, ...]:
 
 def _target(output: str | os.PathLike[str], overwrite: bool, source: Any) -> Path:
     require_format(output)
-    target = Path(output)
+    require_not_input(Path(output), source)
+    return require_writable(output, overwrite)
+
+
+def require_not_input(target: Path, source: Any) -> None:
+    """Refuse to write over the file that is being read."""
     if is_path(source) and target.exists() and Path(source).exists() and target.samefile(source):
         raise InputError(f"{target} is the input; choose another name for the results")
-    return require_writable(target, overwrite)
+
+
+def _input_notes(soundings: Soundings) -> list[str]:
+    return soundings.notes + [SHARED_UNUSED] * soundings.has("shared_jacobian")
 
 
 def _solve_one(
@@ -118,7 +125,7 @@ def _solve_one(
     records = partial(records_of, problem.id, results)  # each call makes the rows afresh, so none are held
     rows_per_draw = len(results) * len(problem.model.H)
     summary = Summary(keep=max(MAX_KEPT_ROWS, rows_per_draw))
-    summary.add(records(), [*soundings.notes, *notes_of(results)])
+    summary.add(records(), [*_input_notes(soundings), *notes_of(results)])
     if target:
         write_records(target, records(), summary.statuses.total(), overwrite)
     fit = next(iter(results.values())).fit  # every method has the same one
@@ -134,25 +141,12 @@ def _solve_stack(
     progress: bool | None,
 ) -> Results:
     """Chunks of rows wait in a checkpoint if there is a `target` file, and otherwise in memory."""
-    from .._support.runner import run_chunks
-
-    source = Path(soundings.source).resolve() if is_path(soundings.source) else soundings.source
     methods, sample = rehearse(soundings, asked)
-    job = StackJob(source, soundings.settings, chunk_size(soundings), methods, sample)
+    job = StackJob(portable_source(soundings), soundings.settings, chunk_size(soundings), methods, sample)
     checkpoint = _checkpoint_beside(job, soundings, target) if target else None
-    summary = Summary(notes=dict.fromkeys(soundings.notes))
+    summary = Summary(notes=dict.fromkeys(_input_notes(soundings)))
     in_memory = []
-    chunks = run_chunks(
-        job,
-        math.ceil(len(soundings) / job.size),
-        n_jobs=n_jobs,
-        prefer="processes",
-        checkpoint=checkpoint,
-        progress=progress,
-        unit="soundings",
-        total=len(soundings),
-    )
-    with job.reading(soundings), closing(chunks):
+    with job.running(soundings, n_jobs, progress, checkpoint) as chunks:
         for chunk in chunks:
             rows, notes = unpack(chunk)
             summary.add(rows, notes)

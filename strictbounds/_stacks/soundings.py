@@ -15,12 +15,13 @@ from .._support.errors import InputError
 from ..files import _jpl
 from ..files._csv_layout import loose
 from ..files._formats import is_path, open_source
-from ..files._naming import find_variables, missing_variable
+from ..files._naming import find_variables, locate, missing_variable
 from ..files._settings import ROLES, Settings, selects
-from ..files._source import Variable, in_memory, readable, texts
+from ..files._source import Variable, in_memory, is_vector, readable, texts
 from .axes import CHANNEL, SOUNDING
 from .building import NOT_MODEL, Builder
 from .field import Field
+from .label_order import require_one_order_of_soundings
 from .layout import Layout
 from .trimming import channels_to_drop
 
@@ -35,6 +36,7 @@ class Soundings:
         self.source, self.settings = source, settings
         self.label = str(source) if is_path(source) else "the data"
         self._file = open_source(source, settings)
+        self._columns: dict[str, tuple[Any, Field]] = {}  # by role, what was asked for and what was found
         self.random_access = self._file.random_access
         try:
             with readable(self.label):
@@ -106,6 +108,22 @@ class Soundings:
         """One sounding's arrays as stored, for `build`."""
         return {role: placed.at(index) for role, placed in self._fields.items()}
 
+    def column(self, role: str, given: Any) -> Field:
+        """The "group" or "weights" of each sounding, from the name of a variable or from an array."""
+        if role not in self._columns or self._columns[role][0] is not given:
+            if isinstance(given, str):
+                variable = self._file.variable_for(role, locate(self.label, given, self._names))
+            else:
+                variable = in_memory(role, given)
+            column = _one_for_each(role, variable, self._count)
+            require_one_order_of_soundings(self._fields | {role: column})
+            self._columns[role] = given, column
+        return self._columns[role][1]
+
+    def has(self, role: str) -> bool:
+        """Whether the file has this array."""
+        return role in self._fields
+
     def require(self, *roles: str) -> None:
         """Raise unless the file has these arrays."""
         for role in roles:
@@ -128,7 +146,8 @@ class Soundings:
     @property
     def notes(self) -> list[str]:
         """A remark on the variables that were not read, since one of them may be a misspelt name of ours."""
-        used = [placed.variable for placed in self._fields.values()]
+        columns = [column for _, column in self._columns.values()]
+        used = [placed.variable for placed in (*self._fields.values(), *columns)]
         known = {part for own in used for part in (own.name, own.name.partition("/")[0], *(own.dims or ()))}
         unused = [name for name in self._names if name not in known and name not in ROLES]
         more = f" and {len(unused) - 8:,} more" if len(unused) > 8 else ""
@@ -197,6 +216,14 @@ def _with_soundings_first(variables: dict[str, Variable], count: int) -> dict[st
         if variable.shape[:1] != (count,):
             raise InputError(f"{variable.name} has shape {variable.shape}, but there are {count:,} soundings")
     return {role: Field(variable, axis=0) for role, variable in variables.items()}
+
+
+def _one_for_each(role: str, variable: Variable, count: int) -> Field:
+    shape = variable.shape
+    if count not in (shape or (1,)) or not is_vector(shape):
+        name = role if variable.name == role else f"{role} ({variable.name})"
+        raise InputError(f"{name} has shape {shape}, but needs one value for each of {count:,} soundings")
+    return Field(variable, axis=shape.index(count) if shape else None)
 
 
 def open_soundings(source: Any, **options: Any) -> Soundings:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,13 +59,24 @@ class FolderSource(Source):
         path = self._tables[name]
         column = self._settings.columns.get(role)
         if role in TEXT_ROLES:
-            return in_memory(name, self._respelled(read_names(path, role, column, self._settings.dialect)))
+            entries = self._respelled(read_names(path, role, column, self._settings.dialect))
+            return in_memory(name, self._with_ids(path, entries) if role == "group" else entries)
         # K is read first, with nothing else to go by.
         has_columns = role == "K" or column is not None or len(self._settings.axes.get(role, ())) > 1
         table = read_table(path, self._settings.dialect, mark="." if has_columns else self._mark)
         self._mark = self._mark or table.decimal or ("." if table.separator == "," else None)
         self._refuse_counting_headers(table)
         return in_memory(name, self._labelled(table, column))
+
+    def _with_ids(self, path: Path, groups: list[str]) -> Any:
+        """Labelled by the table's identifiers, if it has them, so that their order is checked."""
+        import pandas as pd
+
+        for heading in ("sounding_id", "id"):
+            with suppress(InputError):
+                ids = read_names(path, "id", heading, self._settings.dialect)
+                return pd.Series(groups, self._respelled(ids)) if len(ids) == len(groups) else groups
+        return groups
 
     def _require_ours_to_be_read(self, folder: Path) -> None:
         """A file such as offset.xlsx, or offset.csv beside offset.txt, must not be left out unnoticed."""

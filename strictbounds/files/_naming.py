@@ -16,7 +16,7 @@ def find_variables(
     label: str, names: list[str], mapped: Mapping[str, str], ignore_case: bool
 ) -> tuple[dict[str, str], bool]:
     """The file's name for each of our arrays that it has, and whether it is JPL's retrieval output."""
-    found = {role: _locate(label, name, names) for role, name in mapped.items() if name}
+    found = {role: locate(label, name, names) for role, name in mapped.items() if name}
     jpl = _jpl.is_retrieval_output(names)
     if jpl:
         offered = {role: [name for name in places if name in names] for role, places in _jpl.PLACES.items()}
@@ -60,7 +60,7 @@ def _listed(names: list[str], wanted: str = "") -> str:
     return f"{', '.join(nearest)} and {len(names) - MAX_LISTED:,} more"
 
 
-def _locate(label: str, wanted: str, names: list[str]) -> str:
+def locate(label: str, wanted: str, names: list[str]) -> str:
     """A full path, or the end of one if that is unique."""
     wanted = wanted.strip("/")
     for spelling in (wanted, wanted.replace(".", "/"), wanted.rpartition(".")[0]):  # struct.field, K.csv

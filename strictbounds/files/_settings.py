@@ -13,18 +13,20 @@ from .._model.arrays import Array
 from .._model.states import States
 from .._support.errors import InputError
 
-# The axes of each array: n channels, p states, m rows of A, e rows of A_eq and k functionals.
+# The axes of each array: n channels, p states, m rows of A, e rows of A_eq, k functionals
+# and r errors that all soundings share.
 ROLES = {
     **{"K": "np", "h": "p", "y": "n", "noise_var": "n", "noise_std": "n", "noise_cov": "nn"},
     **{"offset": "n", "x0": "p", "y0": "n", "prior_mean": "p", "prior_cov": "pp", "truth": "p"},
     **{"lower": "p", "upper": "p", "A": "mp", "b": "m", "A_eq": "ep", "b_eq": "e", "bad_channels": "n"},
     **{"names": "p", "functional_names": "k", "units": "", "id": "", "num_channels": "", "num_states": ""},
+    **{"shared_jacobian": "nr", "shared_cov": "rr"},
 }
-TEXT_ROLES = ("names", "functional_names", "units", "id")
+TEXT_ROLES = ("names", "functional_names", "units", "id", "group")
 NOISE_ROLES = ("noise_var", "noise_std", "noise_cov")
 SEVERAL = {"y": "draw", "truth": "draw", "h": "functional"}  # what the rows are, where a vector has several
 AXIS_LETTERS = {"sounding": "s", "channel": "n", "state": "p", "draw": "k", "functional": "k"}
-AXIS_LETTERS |= {"row": "m"}
+AXIS_LETTERS |= {"row": "m", "error": "r"}
 _BLANKS = {"tab": "\t", "\\t": "\t", "space": " "}
 NO_BOUND = {"lower": -np.inf, "upper": np.inf}
 _TOML_TYPES: dict[str, Any] = {"variables": dict, "transpose": list, "axes": dict, "columns": dict}
