@@ -110,7 +110,7 @@ def _place_anchor(anchor: Tableau, fitted: Tableau, cost: Array, radius2: float,
 def _start_from_anchor(t: Tableau, anchor: Tableau, batch: Batch, draw: int) -> None:
     """Give `t` the anchor's active set, with the bounds and data of one draw."""
     copy_tableau(t, anchor)
-    own = draw % len(batch.lower)
+    own = min(draw, len(batch.lower) - 1)
     if own:
         set_bounds(t, batch.lower[own], batch.upper[own], batch.feasible[own])
     set_data(t, anchor, batch.y[draw])

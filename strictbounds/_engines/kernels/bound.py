@@ -9,10 +9,8 @@ terms of c'x are *loose*, and together are at least −rate·Σ|x|. Rounding in 
 blur, which the caller has added to r.
 """
 
-import math
-
 from ..._model.arrays import EPSILON, Array
-from .jit import kernel, spliced
+from .jit import inlined, kernel, spliced
 from .points import Instance
 from .vectors import add_multiple, assign, dot
 
@@ -56,15 +54,15 @@ def dual_bound(problem: Instance, x: Array, w: Array, multipliers: Array, work: 
     q = len(x)
     bound = dot(w, problem.y)
     rate = 0.0
-    for j in range(q):
+    for j in range(q):  # without branches, since the signs of rounding errors cannot be predicted
         c, error = work[C, j], work[ERRORS, j]
-        limit = problem.lower[j] if c > 0.0 else problem.upper[j]
+        low, high = problem.lower[j], problem.upper[j]
+        limit = low if c > 0.0 else high
         near = abs(x[j] - limit) < problem.size + abs(x[j]) + 1.0
-        if abs(c) > error and (near or problem.tied[j] == 0.0):
-            bound += _held(c, error, limit)
-        elif not abs(c) + error <= rate:
-            rate = abs(c) + error
-            bound += 0.0 * rate  # a NaN must not be overwritten
+        is_held = (abs(c) > error) & (near | (problem.tied[j] == 0.0))
+        held, loose = _held(c, error, limit), abs(c) + error
+        bound += held if is_held else 0.0 * loose  # zero, unless it is not a number
+        rate = max(rate, 0.0 if is_held else loose)
     for i in range(len(multipliers)):
         if multipliers[i] != 0.0:
             limit = problem.lower[q + i] if multipliers[i] > 0.0 else problem.upper[q + i]
@@ -72,9 +70,7 @@ def dual_bound(problem: Instance, x: Array, w: Array, multipliers: Array, work: 
     return bound, rate
 
 
-@kernel
+@inlined
 def _held(multiplier: float, error: float, limit: float) -> float:
-    """The least that a term can be, when its multiplier selects this limit."""
-    if math.isinf(limit):
-        return -math.inf
+    """The least that a term can be, when its multiplier selects this limit; −inf if there is none."""
     return multiplier * limit - (error + OUTWARD_MARGIN * abs(multiplier)) * abs(limit)

@@ -38,8 +38,8 @@ def instance_of(
 ) -> Instance:
     """The problem of one draw, with the data `y`."""
     K, G, G_errors, tied = matrices
-    own = draw % len(batch.lower)
-    margin = task.margins[draw % len(task.margins)]
+    own = min(draw, len(batch.lower) - 1)
+    margin = task.margins[min(draw, len(task.margins) - 1)]
     lower, upper = batch.lower[own], batch.upper[own]
     return Instance(K, G, G_errors, tied, y, lower, upper, cost, cost_errors, margin[0], margin[1])
 

@@ -137,8 +137,9 @@ def _variable_gap(problem: Instance, x: Array, work: Array, scales: Scales) -> f
         terms = abs(problem.cost[j]) + scales.w_norm * problem.tied[j] + min(row_terms, dual_scale)
         noise = DUAL_TOLERANCE * terms + ROUNDING * row_terms
         counted = scales.extent if abs(c) <= noise else span if abs(c) <= negligible else math.inf
-        room = x[j] - problem.lower[j] if c > 0.0 else problem.upper[j] - x[j]
-        gap += abs(c) * min(room, counted) if problem.lower[j] <= x[j] <= problem.upper[j] else math.nan
+        below, above = x[j] - problem.lower[j], problem.upper[j] - x[j]
+        term = abs(c) * min(below if c > 0.0 else above, counted)
+        gap += term if (below >= 0.0) & (above >= 0.0) else math.nan
     return gap
 
 
