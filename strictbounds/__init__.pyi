@@ -3,9 +3,11 @@ from . import files as files
 from . import mixture as mixture
 from . import plots as plots
 from . import studies as studies
+from ._explain.breakdown import breakdown_radius as breakdown_radius
 from ._explain.explanation import explain as explain
 from ._explain.extremes import extreme_states as extreme_states
 from ._explain.facts import facts_needed as facts_needed
+from ._explain.radius import sweep_radius as sweep_radius
 from ._explain.ranking import holding_constraints as holding_constraints
 from ._explain.ranking import rank_elements as rank_elements
 from ._explain.sweeps import sweep_budget as sweep_budget

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import ndtr
 
-from .._model.arrays import Array, as_vector, frozen
+from .._model.arrays import Array, as_floats, as_vector, frozen, require_finite
 from .._model.compression import ReducedData
 from .._model.covariance import Covariance
 from .._model.factorisation import Householder, column_norms
@@ -141,6 +141,18 @@ class OptimalEstimation(ReducedSolver):
     def coverage(self, x: Any) -> Any:
         """The exact probability that the interval holds θ when the true state is `x`."""
         return self.coverage_at(self.bias(x), self.standard_error, self.posterior_std, self.alpha)
+
+    def worst_coverage(self, radius: Any) -> Any:
+        """The least `coverage` over the prior's ellipsoid of this radius, whatever the constraints.
+
+        The bias there is at most radius·sqrt(m' prior_cov m), for the `bias_weights` m.
+        """
+        radii = require_finite(as_floats(radius, "radius"), "radius")
+        if (radii < 0).any():
+            raise InputError("radius must not be negative")
+        bias_per_radius = np.linalg.norm(self._prior.whiten_weights(self.bias_weights), axis=-1)
+        bias = np.multiply.outer(radii, bias_per_radius)
+        return self.coverage_at(bias, self.standard_error, self.posterior_std, self.alpha)
 
     @staticmethod
     def coverage_at(bias: Any, standard_error: Any, posterior_std: Any, alpha: float = 0.05) -> Any:

@@ -11,6 +11,8 @@ from ._maps import bias_map as bias_map
 from ._maps import coverage_map as coverage_map
 from ._mixture import conditional_density as conditional_density
 from ._mixture import mixture_components as mixture_components
+from ._radius import ends_against_radius as ends_against_radius
+from ._radius import length_against_radius as length_against_radius
 from ._style import panels as panels
 from ._style import save as save
 from ._validation import centrality as centrality
