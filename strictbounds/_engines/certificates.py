@@ -22,6 +22,7 @@ def certificates(
     states, weights, multipliers = (
         np.full((len(y), 2 * k, size), np.nan) for size in (model.p, model.n, len(b))
     )
+    tilts = None if ends.tilts is None else ends.tilts.swapaxes(0, 1)
     for cost, signed_h in enumerate(np.vstack([model.H, -model.H])):
         rows = np.flatnonzero(np.isfinite(ends.values[cost]))
         w, radius2 = found.w[cost, rows], found.radius2[cost, rows]
@@ -34,10 +35,15 @@ def certificates(
         weights[rows, cost] = model.noise.unwhiten_weights(white)
         states[rows, cost] = prepared.states(found.x[cost, rows], absorbed[rows], cost % k)
         for row in rows:
-            target, slack = weights[row, cost] @ model.K - signed_h, b - A @ states[row, cost]
+            target = weights[row, cost] @ model.K - signed_h
+            if tilts is not None:
+                target -= tilts[row, cost] @ np.vstack([part.rows for part in prepared.curved])
+            slack = b - A @ states[row, cost]
             multipliers[row, cost] = _multipliers(A / prepared.scale, slack, target / prepared.scale)
     lower, upper = (
-        Certificate(states[:, half], weights[:, half], multipliers[:, half])
+        Certificate(
+            states[:, half], weights[:, half], multipliers[:, half], None if tilts is None else tilts[:, half]
+        )
         for half in (slice(k), slice(k, None))
     )
     return lower, upper

@@ -87,6 +87,18 @@ class Cones:
                 tilt[:] = scale * self._multipliers(np.nan_to_num(solution.z)) @ self._gauge
         return tilts
 
+    def extremes(self, draw: Draw, radius: float, costs: Array) -> Array:
+        """(costs, q): a state that attains each end, or NaN."""
+        q = len(draw.start)
+        blocks = [*self._sets(draw, 1.0), self._flat(draw), self._ball(draw, radius)]
+        steps = np.full(costs.shape, np.nan)
+        for step, cost in zip(steps, costs, strict=True):
+            scale = np.abs(cost).max(initial=0.0) or 1.0
+            solution = _solve(np.pad(cost / scale, (0, self._width - q)), blocks)
+            if str(solution.status) in SOLVED:
+                step[:] = solution.x[:q]
+        return draw.start + steps
+
     def _multipliers(self, duals: Array) -> Array:
         """Those of the sets' gauged rows, from the duals of the blocks that `_sets` gave."""
         found = []

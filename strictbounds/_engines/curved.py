@@ -60,6 +60,16 @@ class CurvedSearch:
         """(draws, q): the fits, in the program's variables."""
         return self._fits(batch, INSIDE).states
 
+    def end_states(self, data: ReducedData, radius: float) -> Array:
+        """(2k, p): for one draw that a state fits exactly, the states in C that attain the ends."""
+        prepared = self._prepared
+        projected = prepared.project(data)
+        batch = Batch(projected.y, *prepared.start[1:])
+        draw = Draw.of(batch, 0, self.best_states(batch)[0])
+        points = self._cones.extremes(draw, radius, prepared.signed.on_program)
+        k = len(points) // 2
+        return np.vstack([prepared.states(x[None], projected.absorbed, i % k) for i, x in enumerate(points)])
+
     def ends(self, request: Request) -> Ends:
         """The least and greatest h'x over the allowed states within the ball."""
         data, ball, limits, _ = request

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._model.arrays import Array, as_vector
+from .._model.intersection import Intersection
 from .._model.linear_model import LinearModel
 from .._model.results import Certificate
 from .._solvers.planning import expected_lengths, planning_state, single_functional
@@ -15,6 +16,7 @@ from .._support.table import Table, Tabular, format_level, format_number
 
 PRINTED_ROWS = 10
 NEGLIGIBLE = 1e-9  # a multiplier, beside the largest in noise units
+NEGLIGIBLE_CURVE = 1e-6  # a curved set's, beside the length; it comes from a cone solver
 
 
 def length_heading(model: LinearModel) -> str:
@@ -84,7 +86,8 @@ class HoldingConstraints(Tabular):
     """The constraints that hold each end, with their multipliers.
 
     A multiplier is how far the end moves outward for each unit that the constraint is relaxed.
-    `lower` and `upper` map a constraint's text to it, strongest in noise units first.
+    `lower` and `upper` map a constraint's text to it, strongest in noise units first. Curved sets come before
+    those, and their unit is their own size: if one grows by 1%, the end moves by 1% of its multiplier.
     """
 
     lower: dict[str, float]
@@ -128,17 +131,24 @@ def holding_constraints(
     result = OneAtATime(model, alpha).solve(
         as_vector(y, "y", model.n, model.channel_labels), certificates=True
     )
-    texts = model.constraints.describe(model.states)
+    allowed = model.constraints
+    texts = allowed.describe(model.states)
     norms = np.linalg.norm(model.compression.R, axis=0)
-    row_size = np.abs(model.constraints.normals(1 / np.where(norms > 0, norms, 1.0))).max(axis=1)
-
+    row_size = np.abs(allowed.normals(1 / np.where(norms > 0, norms, 1.0))).max(axis=1)
     size = result.length if np.isfinite(result.length) else 0.0
 
     def holding(certificate: Certificate | None) -> dict[str, float]:
         assert certificate is not None
-        strength = np.nan_to_num(certificate.c) * row_size
+        c = certificate.c
+        found = {}
+        if isinstance(allowed, Intersection) and certificate.tilt is not None:
+            c, of_sizes = allowed.split_multipliers(c, certificate.tilt)
+            for part, multiplier in zip(allowed.curved, of_sizes.tolist(), strict=True):
+                if multiplier > NEGLIGIBLE_CURVE * size:
+                    found[f"{part.statement(model.states)}, as a factor"] = multiplier
+        strength = np.nan_to_num(c) * row_size
         strong = np.flatnonzero(strength > NEGLIGIBLE * strength.max(initial=size))
-        return {texts[i]: float(certificate.c[i]) for i in strong[np.argsort(-strength[strong])]}
+        return found | {texts[i]: float(c[i]) for i in strong[np.argsort(-strength[strong])]}
 
     notes = (*result.notes, *result.reasons.values())
     return HoldingConstraints(holding(result.lower_certificate), holding(result.upper_certificate), notes)

@@ -1,5 +1,6 @@
 """Several sets of states at once."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,10 @@ def intersect(parts: Sequence[StateSet]) -> "Polyhedron | Intersection":
     flat = Polyhedron.intersection([part for part in parts if isinstance(part, Polyhedron)])
     curved = tuple(part for part in parts if not isinstance(part, Polyhedron))
     return Intersection(flat, curved) if curved else flat
+
+
+def _key(normal: Array, limit: float) -> tuple[float, ...]:
+    return (*normal.tolist(), limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +79,28 @@ class Intersection(StateSet):
     def describe(self, states: States) -> list[str]:
         """The polyhedron's."""
         return self.flat.describe(states)
+
+    def split_multipliers(self, c: Array, tilt: Array) -> tuple[Array, Array]:
+        """A certificate's multipliers, as those of the flat faces and those of the curved parts' sizes.
+
+        A face of `outer` that comes from a curved part moves as that part grows.
+        """
+        unclaimed: Counter[Any] = Counter()
+        for normal, limit, value in zip(*self.outer.inequalities(), c, strict=True):
+            unclaimed[_key(normal, limit)] += value
+
+        def claim(polyhedron: Polyhedron) -> Array:
+            faces = zip(*polyhedron.inequalities(), strict=True)
+            return np.array([unclaimed.pop(_key(*face), 0.0) for face in faces])
+
+        of_faces = claim(self.flat)
+        shares = np.split(tilt, np.cumsum([len(part.rows) for part in self.curved[:-1]], dtype=int))
+        of_sizes = []
+        for part, share in zip(self.curved, shares, strict=True):
+            A, b = part.outer.inequalities()
+            from_centre = b - A @ (part.centre @ part.rows)
+            of_sizes.append(part.greatest(share) - share @ part.centre + claim(part.outer) @ from_centre)
+        return of_faces, np.array(of_sizes)
 
     @property
     def general_rows(self) -> int:

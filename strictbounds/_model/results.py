@@ -47,11 +47,16 @@ class Certificate:
     With ``A, b = model.constraints.inequalities()``, Σ the noise covariance, and sign = +1 for a lower end
     and −1 for an upper one: c >= 0, K'w = sign·h + A'c, and
     sign·end = w'(y − offset) − radius·sqrt(w'Σw) − b'c. Ends that are not finite have NaN here.
+
+    If C has curved parts, A and b are those of ``model.constraints.outer``, the polyhedron around it. Each
+    part in ``constraints.curved`` then has its share u of `tilt`. That adds ``u @ part.rows`` to sign·h, and
+    takes ``part.greatest(u)`` from sign·end. `state` then attains that tilted end, and may lie outside C.
     """
 
     state: Array  # (..., p)
     w: Array  # (..., n)
     c: Array  # (..., rows of A)
+    tilt: Array | None = None  # (..., rows of the curved parts)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -124,5 +124,5 @@ def _crossing_note(crossed: Mask) -> str:
 
 
 def _reshaped(certificate: Certificate, shape: tuple[int, ...]) -> Certificate:
-    parts = certificate.state, certificate.w, certificate.c
-    return Certificate(*(part.reshape(shape + part.shape[-1:]) for part in parts))
+    parts = certificate.state, certificate.w, certificate.c, certificate.tilt
+    return Certificate(*(part.reshape(shape + part.shape[-1:]) for part in parts if part is not None))

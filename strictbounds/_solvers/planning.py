@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._engines.curved import CurvedSearch
 from .._engines.search import Ball, search_for
 from .._model.arrays import Array, as_level, as_vector
 from .._model.linear_model import LinearModel
@@ -64,6 +65,11 @@ def lengths_within(model: LinearModel, state: Array, alpha: float, reach: Array)
 
 def end_states(model: LinearModel, state: Array, alpha: float) -> tuple[Array, Array]:
     """The states that attain the two ends for noiseless data at `state`; NaN where an end is not finite."""
+    if model.constraints.curved:  # a certificate's state may then lie outside C
+        search = search_for(model)
+        curved = CurvedSearch(search.prepared, search.choice)
+        lower, upper = curved.end_states(noiseless_data(model, state), model.noise.quantile(alpha))
+        return lower, upper
     result = OneAtATime(model, alpha).solve(model.predict(state), certificates=True)
     assert result.lower_certificate is not None
     assert result.upper_certificate is not None
