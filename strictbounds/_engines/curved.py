@@ -29,6 +29,7 @@ from .ridge import Ridge
 from .running import Request, batches, note_rays, unusable
 from .variables import Limits
 
+PATH_FIRST = EngineChoice("path")  # a tilted cost ties on whole faces, where interior points lose accuracy
 INSIDE = 1 - 1e-7  # a state that is handed out stays this far within the sets, whatever the tolerances
 
 
@@ -51,7 +52,7 @@ class CurvedSearch:
     def least_misfits(self, data: ReducedData, limits: Limits | None) -> Array:
         """s² for each draw."""
         projected = self._prepared.project(data)
-        ends = self._blank(len(data.outside), self._prepared.program)
+        ends = self._blank(len(data.outside))
         for rows, batch in self._batches(projected.y, data, limits, ends):
             ends.s2[rows] = self._fits(batch).misfits
         return ends.s2 + projected.outside
@@ -75,7 +76,7 @@ class CurvedSearch:
         data, ball, limits, _ = request
         prepared = self._prepared
         projected = prepared.project(data)
-        ends = self._blank(len(data.outside), prepared.program)
+        ends = self._blank(len(data.outside))
         allowed = ball.allowance + np.zeros(len(data.outside))
         if not ball.above_fit:
             allowed -= prepared.compression.least_outside(projected.outside)
@@ -95,22 +96,14 @@ class CurvedSearch:
         ends.s2 += projected.outside
         return ends
 
-    def ranges(self, without_data: Program) -> Ends:
-        """Points for the least and greatest h'x over C, whatever the data."""
-        ends = self._blank(1, without_data)
+    def range_tilts(self, costs: Array) -> Array:
+        """(costs, rows): the tilts for the least of each cost over C, whatever the data."""
         anywhere = Batch(np.zeros((1, 0)), *self._prepared.start[1:])
-        costs = self._prepared.signed.on_program
-        if (
-            self._ridge is not None
-            and _within_bounds(without_data, anywhere, self._ridge.extremes(costs)).all()
-        ):
-            tilts = self._ridge.tilts_for(-costs)
-        else:
-            start = anywhere.feasible[0, : costs.shape[1]]
-            tilts = self._cones.tilts(Draw.of(anywhere, 0, start), np.inf, costs)
-        self._solve_tilted(anywhere, 1.0, tilts, 0, ends)
-        ends.values[:] = affine_floors(self._prepared, ends, np.zeros(1, np.intp), None)[1].values.T
-        return ends
+        program = self._prepared.program
+        if self._ridge is not None and _within_bounds(program, anywhere, self._ridge.extremes(costs)).all():
+            return self._ridge.tilts_for(-costs)
+        start = anywhere.feasible[0, : costs.shape[1]]
+        return self._cones.tilts(Draw.of(anywhere, 0, start), np.inf, costs)
 
     @cached_property
     def _cones(self) -> Cones:
@@ -159,7 +152,7 @@ class CurvedSearch:
         assert ends.tilts is not None
         tilted = self._prepared.tilted(tilts[:, None])
         task = Task(tilted.on_program, np.array([allowed]), False, cost_errors=tilted.errors)
-        answers, fallbacks, _ = solve(ends.program, one, task, self._choice, keep=True)
+        answers, fallbacks, _ = solve(ends.program, one, task, PATH_FIRST, keep=True)
         ends.tilts[:, draw] = tilts
         ends.points[:, draw] = answers.points[:, 0]
         ends.values[:, draw] = answers.values[1:, 0]
@@ -181,7 +174,8 @@ class CurvedSearch:
         ends.values[:] = floors._replace(values=values).charged(margins).T
         ends.caveats |= caveats
 
-    def _blank(self, draws: int, program: Program) -> Ends:
+    def _blank(self, draws: int) -> Ends:
+        program = self._prepared.program
         costs = len(self._prepared.signed.on_program)
         table = np.full((costs + 2, draws), np.nan)
         points = np.zeros((costs, draws, sum(program.shape) + 1))

@@ -19,6 +19,8 @@ from .scaling import largest_entries, variable_scale
 from .statement import statement_of
 from .variables import NO_CUTS, CutMap, Limits, change_variables
 
+WIDEST_PAIR = 1e9  # noise units; limits that are further apart stand for none
+
 _PREPARED: "WeakKeyDictionary[LinearModel, Prepared]" = WeakKeyDictionary()
 
 
@@ -136,6 +138,24 @@ class Prepared:
             constants,
             None if signed.leaks is None or rows.leaks is None else summed(signed.leaks, rows.leaks),
         )
+
+    def middle(self, state: Array) -> Array | None:
+        """The nearest state at the centre of each curved set, and midway between each other pair of limits.
+
+        None if C has neither.
+        """
+        statement = self._statement
+        rows = np.vstack([np.eye(len(state)), statement.rows])
+        with np.errstate(over="ignore"):
+            paired = statement.upper - statement.lower < WIDEST_PAIR * largest_entries(rows / self.scale)
+        paired &= ~rows[:, statement.curved_rows.any(axis=0)].any(axis=1)
+        rows = np.vstack([rows[paired], statement.curved_rows])
+        if not len(rows):
+            return None
+        midpoints = (statement.lower[paired] + statement.upper[paired]) / 2
+        gaps = np.concatenate([midpoints, *(part.centre for part in self.curved)]) - rows @ state
+        sizes = largest_entries(rows / self.scale)
+        return state + np.linalg.lstsq(rows / self.scale / sizes[:, None], gaps / sizes)[0] / self.scale
 
     def project(self, data: ReducedData) -> Projected:
         """The data as the program sees them."""

@@ -10,6 +10,7 @@ from .._model.compression import ReducedData
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._support.interrupts import interruptibly
+from .biases import ends_of_weights
 from .curved import CurvedSearch
 from .dispatch import EngineChoice, solve
 from .ends import Ball, Ends
@@ -64,14 +65,20 @@ class Search:
         No margin is charged, so the values are for planning. `floors.py` makes valid bounds of the points.
         With `limits`, they are those of the polyhedron around a curved C.
         """
+        if self._curved and limits is None:
+            return self.ends_of_weights(
+                np.zeros((2 * len(self.prepared.costs), self.prepared.program.shape[0]))
+            )
         draws = 1 if limits is None else len(limits[0])
         nothing = ReducedData(np.zeros((draws, self.prepared.rank)), np.zeros(draws))
         program = self.prepared.program
         without_data = Program(program.K[:0], program.G, program.G_errors)
-        if self._curved and limits is None:
-            return self._curved.ranges(without_data)
         request = Request(nothing, Ball(1.0), limits, keep=True)
         return run(self.prepared, self.choice, request, EVERY_COST, program=without_data)
+
+    def ends_of_weights(self, w: Array) -> Ends:
+        """Points that bound the bias over C of given weights, (2k, m), on the program's data."""
+        return ends_of_weights(self.prepared, self._curved, w)
 
     def best_fit(self, data: ReducedData) -> Array:
         """(draws, p): a state that attains s², for data with nothing missing."""

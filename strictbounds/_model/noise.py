@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, chdtri, ndtri
+from scipy.special import chdtrc, chdtri, ndtr, ndtri
 
 from .._support.errors import InputError
 from .arrays import Array, Labels
 from .compression import Compression, ReducedData
 from .covariance import Covariance
+
+BISECTIONS = 24
 
 
 class Noise(ABC):
@@ -18,6 +20,10 @@ class Noise(ABC):
     @abstractmethod
     def quantile(self, alpha: Any) -> Any:
         """z: for any fixed weights w, |w'ε| exceeds z‖w‖ with probability α at most."""
+
+    def bias_aware_quantile(self, alpha: float, bias: Array) -> Array:
+        """z >= 0: |w'ε + b| exceeds (bias + z)‖w‖ with probability α at most, if |b| <= bias·‖w‖."""
+        return np.full(bias.shape, self.quantile(alpha))
 
     @abstractmethod
     def squared_radius(self, dof: Any, alpha: Any) -> Any:
@@ -50,6 +56,14 @@ class GaussianNoise(Covariance, Noise):
     def quantile(self, alpha: Any) -> Any:
         """The 1 − α/2 quantile of the standard normal."""
         return -ndtri(alpha / 2)
+
+    def bias_aware_quantile(self, alpha: float, bias: Array) -> Array:
+        """The 1 − α quantile of |N(bias, 1)|, less the bias; never below zero."""
+        z = np.full(bias.shape, self.quantile(alpha))
+        for halving in range(1, BISECTIONS):
+            lower = z - self.quantile(alpha) / 2**halving
+            z = np.where(ndtr(-lower) + ndtr(-lower - 2 * bias) <= alpha, lower, z)
+        return z
 
     def squared_radius(self, dof: Any, alpha: Any) -> Any:
         """The 1 − α quantile of χ²; zero for no degrees of freedom."""

@@ -25,15 +25,16 @@ class AffineDesign:
     bias : (2, k) array
         At least the greatest (K'w − h)'x over C. It is infinite where nothing limits the end, and NaN where
         no weights could be verified.
-    z : float
-        The 1 − α/2 quantile of the noise.
+    z : float or (k,) array
+        The 1 − α/2 quantile of the noise. In a bias-aware design it may be smaller, and then only the two
+        sides together have a guarantee: both hold with probability at least 1 − α.
     offset : (n,) array
     """
 
     weights: Array
     std: Array
     bias: Array
-    z: float
+    z: Any
     offset: Array
 
     def __post_init__(self) -> None:

@@ -42,7 +42,7 @@ def plan_on_all(
 def _plan_on_all(search: Search, model: LinearModel, state: Array, alpha: float, radius: Any) -> Plan:
     ends = search.ends(noiseless_data(model, state), Ball(radius**2), keep=True)
     weights, floors = affine_floors(search.prepared, ends, np.zeros(1, np.intp), None)
-    return Plan(_design(model, alpha, weights[0], floors.values[0]), floors, ends)
+    return Plan(design_of(model, alpha, weights[0], floors.values[0]), floors, ends)
 
 
 def plan_by_draw(
@@ -54,10 +54,10 @@ def plan_by_draw(
     ends = search.ends(data, Ball(model.noise.quantile(alpha) ** 2), distinct, keep=True)
     weights, floors = affine_floors(search.prepared, ends, which, actual)
     weights = weights[which] if len(weights) > 1 else weights
-    return Plan(_design(model, alpha, weights, floors.values), floors, ends)
+    return Plan(design_of(model, alpha, weights, floors.values), floors, ends)
 
 
-def _design(model: LinearModel, alpha: float, weights: Array, at_zero: Array) -> AffineDesign:
+def design_of(model: LinearModel, alpha: float, weights: Array, at_zero: Array) -> AffineDesign:
     """From arrays with an axis of 2k costs."""
     sides = (2, len(model.H))
     weights = weights.reshape(*weights.shape[:-2], *sides, model.rank)

@@ -17,6 +17,7 @@ from .._model.problem import Problem
 from .._model.results import Guarantee
 from .._support.errors import InputError
 from .affine import AffineDesign, on_channels
+from .bias_aware import bias_aware_plan
 from .constrained import CONTRADICTION, ConstrainedSolver
 from .designing import Plan, plan_by_draw, plan_on_all
 from .intervals import MISSING_DATA, Intervals
@@ -36,6 +37,9 @@ class PriorOptimized(ConstrainedSolver):
         A guess at the state that **does not depend on y**: a prior mean will do, a retrieved state will not.
     alpha : float
     engine : {"auto", "path", "conic"}
+    bias_aware : bool, optional
+        Use one w for both ends, with the bias-aware critical value, where that is shorter at `reference`. It
+        needs limits on both sides, as a box or an ellipsoid has. By default, if C is no polyhedron.
 
     Notes
     -----
@@ -46,8 +50,17 @@ class PriorOptimized(ConstrainedSolver):
     method = "prior-optimized"
     guarantee = Guarantee.FINITE_SAMPLE
 
-    def __init__(self, model: LinearModel, reference: Any, alpha: float = 0.05, engine: str = "auto") -> None:
+    def __init__(
+        self,
+        model: LinearModel,
+        reference: Any,
+        alpha: float = 0.05,
+        engine: str = "auto",
+        *,
+        bias_aware: bool | None = None,
+    ) -> None:
         super().__init__(model, alpha, EngineChoice(engine))
+        self.bias_aware = bool(model.constraints.curved) if bias_aware is None else bias_aware
         if reference is None:
             raise InputError(
                 "reference: the prior-optimized interval needs a reference state, such as prior_mean"
@@ -85,7 +98,7 @@ class PriorOptimized(ConstrainedSolver):
         affine = plan.floors(plan.design, data.coordinates, scale)
         missing = self._missing(data, limits)
         affine.values[reduce(np.logical_or, missing.values(), contradictory)] = np.nan
-        query = Query(data.coordinates, plan.design.z * np.asarray(scale)[..., None], limits)
+        query = Query(data.coordinates, self._z * np.asarray(scale)[..., None], limits)
         caps = affine.values if within is None else np.maximum(affine.values, within.values)
         margins, caveats = margins_below(self._search.prepared, caps, query)
         lower, upper, crossed = clipped(affine.charged(margins), self._floors(within, margins))
@@ -109,7 +122,12 @@ class PriorOptimized(ConstrainedSolver):
 
     @cached_property
     def _plan(self) -> Plan:
-        return plan_on_all(self._search, self.model, self._state, self.alpha)
+        planner = bias_aware_plan if self.bias_aware else plan_on_all
+        return planner(self._search, self.model, self._state, self.alpha)
+
+    @cached_property
+    def _z(self) -> float:
+        return self.model.noise.quantile(self.alpha)
 
     @cached_property
     def _range(self) -> Floors | None:
@@ -122,7 +140,7 @@ class PriorOptimized(ConstrainedSolver):
         design = self.design
         weights = design.weights.reshape(-1, self.model.n)
         with np.errstate(invalid="ignore", over="ignore"):
-            weighed = weighed_with_margin(self._search.prepared, self.model, y, weights, design.z)
+            weighed = weighed_with_margin(self._search.prepared, self.model, y, weights, self._z)
         if weighed is None:
             return None
         products, margin = weighed

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -159,7 +159,8 @@ class Conditional(StrictBounds):
     """The values of h'x that a conditional chi-square test accepts, joined with the version-2 interval.
 
     Each functional's interval covers with probability at least 1 − α at every x in C. It needs no reference
-    state, is never empty, and is the textbook interval when no constraint is near.
+    state, is never empty, and is the textbook interval when no constraint is near. Of an ellipsoid or a norm
+    ball it uses only a polyhedron around it.
 
     Parameters
     ----------
@@ -178,6 +179,15 @@ class Conditional(StrictBounds):
                 "engine: the conditional interval is read from the path, so it has no conic form"
             )
         super().__init__(model, alpha, "path" if engine == "auto" else engine)
+
+    def _described(self, ends: Ends, data: ReducedData, limits: Limits | None) -> Intervals:
+        """The ends' s² is that of the polyhedron around C, so a curved C is fitted on demand."""
+        found = super()._described(ends, data, limits)
+        return (
+            replace(found, fit=partial(self.find_fit, data, limits))
+            if self.model.constraints.curved
+            else found
+        )
 
     def _certified(self, y: Array, data: ReducedData) -> Intervals:
         raise InputError(
