@@ -1,20 +1,15 @@
 """Proposing the fit and the ends over any curved sets, by a cone program that Clarabel solves."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import clarabel
 import numpy as np
-from scipy import sparse
 from scipy.linalg import block_diag
 
 from .._model.arrays import Array, Mask
-from .._support.interrupts import raise_if_stopped
+from .cone_program import INFEASIBLE, SOLVED, Block, ConeProgram
 from .prepare import Prepared
 from .program import Batch
-
-TOLERANCE = 1e-10
-SOLVED = {"Solved", "AlmostSolved"}
-INFEASIBLE = "PrimalInfeasible"
 
 
 class Draw(NamedTuple):
@@ -30,14 +25,6 @@ class Draw(NamedTuple):
         """One row of a batch."""
         own = row % len(batch.lower)
         return cls(batch.y[row], batch.lower[own], batch.upper[own], start)
-
-
-class Block(NamedTuple):
-    """limits − matrix·(step, extra variables) lies in the cone."""
-
-    matrix: Array
-    limits: Array
-    cone: Any
 
 
 class Cones:
@@ -70,21 +57,21 @@ class Cones:
         q = len(draw.start)
         misfit = self._ball(draw, 0.0)
         misfit.matrix[0, q] = -1.0
-        solution = _solve(np.eye(1, self._width, q)[0], [*self._sets(draw, size), self._flat(draw), misfit])
-        step = np.array(solution.x[:q]) if str(solution.status) in SOLVED else np.nan
-        return draw.start + step, str(solution.status) == INFEASIBLE
+        problem = ConeProgram([*self._sets(draw, size), misfit], *self._flat(draw))
+        status, step, _ = problem.solve(np.eye(1, self._width, q)[0])
+        return draw.start + (step[:q] if status in SOLVED else np.nan), status == INFEASIBLE
 
     def tilts(self, draw: Draw, radius: float, costs: Array) -> Array:
         """(costs, rows): each end's multipliers of the sets' rows, or zeros. The radius may be infinite."""
-        blocks = [*self._sets(draw, 1.0), self._flat(draw)]
+        blocks = self._sets(draw, 1.0)
         if np.isfinite(radius):
             blocks.append(self._ball(draw, radius))
+        problem = ConeProgram(blocks, *self._flat(draw))
         tilts = np.zeros((len(costs), len(self._gauge)))
-        for tilt, cost in zip(tilts, costs, strict=True):
-            scale = np.abs(cost).max(initial=0.0) or 1.0
-            solution = _solve(np.pad(cost / scale, (0, self._width - len(cost))), blocks)
-            if "Infeasible" not in str(solution.status):  # any tilt is valid, even an inaccurate one
-                tilt[:] = scale * self._multipliers(np.nan_to_num(solution.z)) @ self._gauge
+        for row in np.flatnonzero(costs.any(axis=1)):
+            status, _, duals = problem.solve(self._padded(costs[[row]])[0])
+            if "Infeasible" not in status and np.isfinite(duals).all():  # even an inaccurate tilt is valid
+                tilts[row] = self._multipliers(duals) @ self._gauge
         return tilts
 
     def extremes(self, draw: Draw, radius: float, costs: Array) -> Array:
@@ -131,15 +118,13 @@ class Cones:
             blocks.append(block)
         return blocks
 
-    def _flat(self, draw: Draw) -> Block:
-        """The finite bounds. Each is scaled by its distance, so that far ones cost no accuracy."""
+    def _flat(self, draw: Draw) -> tuple[Array, Array]:
+        """The finite bounds, as rows·step <= room."""
         slots = np.vstack([np.eye(len(draw.start)), self._program.G])
         values = slots @ draw.start
         room = np.concatenate([values - draw.lower, draw.upper - values])
         finite = np.isfinite(room)
-        scale = np.maximum(room[finite], 1.0)
-        rows = np.vstack([-slots, slots])[finite] / scale[:, None]
-        return Block(self._padded(rows), room[finite] / scale, clarabel.NonnegativeConeT(len(rows)))
+        return self._padded(np.vstack([-slots, slots])[finite]), room[finite]
 
     def _ball(self, draw: Draw, radius: float) -> Block:
         K = self._program.K
@@ -149,16 +134,3 @@ class Cones:
 
     def _padded(self, rows: Array) -> Array:
         return np.pad(rows, ((0, 0), (0, self._width - rows.shape[1])))
-
-
-def _solve(cost: Array, blocks: list[Block]) -> Any:
-    raise_if_stopped()
-    settings = clarabel.DefaultSettings()
-    settings.verbose = False
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = TOLERANCE
-    matrices, limits, cones = zip(*blocks, strict=True)
-    no_square = sparse.csc_array((len(cost), len(cost)))
-    matrix = sparse.csc_array(np.vstack(matrices))
-    return clarabel.DefaultSolver(
-        no_square, cost, matrix, np.concatenate(limits), list(cones), settings
-    ).solve()

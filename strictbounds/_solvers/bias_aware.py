@@ -16,8 +16,9 @@ from .designing import Plan, design_of, plan_on_all
 from .noiseless import noiseless_data
 
 # The best design radius is the one-sided quantile if the bias is large, and grows as the bias shrinks.
-FURTHER_RADII = np.array([0.1, 0.25, 0.5, 0.9, 1.5, 3.0, 6.0])
+FURTHER_RADII = np.array([0.15, 0.4, 0.9, 2.0, 5.0, 12.0])
 LARGE_BIAS = 1.3  # half its range, in standard errors
+MIXTURES = 17
 LEAST_RADIUS = 0.1
 
 
@@ -54,7 +55,9 @@ def _proposed_weights(search: Search, model: LinearModel, middle: Array, alpha: 
     w, bias, std = candidates
     if (_in_standard_errors(bias, std) < LARGE_BIAS).any():
         further = _candidates(search, model, middle, first + FURTHER_RADII)
-        w, bias, std = (np.concatenate(pair) for pair in zip(candidates, further, strict=True))
+        w, bias, std = (
+            _with_mixtures(np.concatenate(pair)) for pair in zip(candidates, further, strict=True)
+        )
     half_lengths = bias + std * model.noise.bias_aware_quantile(alpha, _in_standard_errors(bias, std))
     best = np.nan_to_num(half_lengths, nan=np.inf).argmin(axis=0)
     return w[best, np.arange(len(best))]
@@ -68,7 +71,15 @@ def _candidates(search: Search, model: LinearModel, middle: Array, radii: Array)
     norms = np.linalg.norm(weights, axis=-1)
     std = (norms[:, :k] + norms[:, k:]) / 2
     w = np.where(np.isfinite(ends.values)[..., None], ends.found.w, 0.0).swapaxes(0, 1)
-    return (w[:, :k] - w[:, k:]) / 2, ends.lengths() / 2 - radii[:, None] * std, std
+    bias = np.where(np.isfinite(ends.lengths()), ends.lengths() / 2 - radii[:, None] * std, np.nan)
+    return (w[:, :k] - w[:, k:]) / 2, bias, std
+
+
+def _with_mixtures(values: Array) -> Array:
+    """With steps between neighbours on the first axis. At a corner of C, the best weights are mixtures."""
+    shares = np.sin(np.linspace(0.0, np.pi / 2, MIXTURES)) ** 2  # close together near both ends
+    steps = np.multiply.outer(1 - shares, values[:-1]) + np.multiply.outer(shares, values[1:])
+    return steps.reshape(len(shares) * (len(values) - 1), *values.shape[1:])
 
 
 def _in_standard_errors(bias: Array, std: Array) -> Array:
