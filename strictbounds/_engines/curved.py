@@ -16,6 +16,7 @@ import numpy as np
 
 from .._model.arrays import Array, Indices, Mask
 from .._model.compression import ReducedData
+from .._model.curved_set import INSIDE
 from .cones import Cones, Draw
 from .dispatch import EngineChoice, solve
 from .ends import Ends
@@ -30,7 +31,6 @@ from .running import Request, batches, note_rays, unusable
 from .variables import Limits
 
 PATH_FIRST = EngineChoice("path")  # a tilted cost ties on whole faces, where interior points lose accuracy
-INSIDE = 1 - 1e-7  # a state that is handed out stays this far within the sets, whatever the tolerances
 
 
 class Fits(NamedTuple):

@@ -3,11 +3,11 @@
 import numpy as np
 
 from .._model.arrays import Array
+from .._model.curved_set import INSIDE
 from .._model.factorisation import column_norms
 from .kernels.ridge import find_ridges
 from .prepare import Prepared
 
-INSIDE = 1 - 1e-9  # keeps a state on the ellipsoid within its bounding box, despite rounding
 WORST_CONDITION = 1e10  # of the ellipsoid's rows on the program's variables, scaled to unit columns
 
 

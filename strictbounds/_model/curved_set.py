@@ -11,6 +11,8 @@ from .polyhedron import Polyhedron
 from .state_set import StateSet
 from .states import States
 
+INSIDE = 1 - 1e-7  # states that are handed out keep within this size, whatever an optimiser's tolerance
+
 
 class CurvedSet(StateSet):
     """The states with ‖gauge·(rows·x − centre)‖ <= 1, in the norm of this `order`.
@@ -49,8 +51,8 @@ class CurvedSet(StateSet):
         return self.size(x) <= 1 + MEMBERSHIP_TOLERANCE + 4 * EPSILON * terms
 
     def in_cvxpy(self, x: Any) -> list[Any]:
-        """One bound on a norm."""
-        return [self.size_in_cvxpy(x) <= 1]
+        """One bound on a norm, a little tighter so that an optimiser's answer is a member."""
+        return [self.size_in_cvxpy(x) <= INSIDE]
 
     def breach(self, x: Array, states: States) -> str:
         """The constraint, and by how much the state breaks it."""

@@ -67,6 +67,14 @@ class Ellipsoid(CurvedSet):
         at_centre = weights @ self.centre + self._rounding * (sizes @ np.abs(self.centre))
         return at_centre + self.radius * np.sqrt(variance)
 
+    def furthest(self, direction: Array, scale: Array) -> Array:
+        """The point of the edge whose normal is `direction`. Other elements are zero, or infinite if weighed."""
+        white = self.covariance.whiten_weights(direction[self._chosen])
+        state = np.where(direction != 0, np.copysign(np.inf, direction), 0.0)
+        step = self.radius * self.covariance.colour(white / (np.linalg.norm(white) or 1.0))
+        state[self._chosen] = self.centre + step
+        return state
+
     def statement(self, states: States) -> str:
         """Its radius and its elements."""
         count = len(self._chosen)

@@ -12,6 +12,7 @@ import numpy as np
 from .._support.errors import InputError
 from .arrays import Array, Mask
 from .curved_set import CurvedSet
+from .ellipsoid import Ellipsoid
 from .polyhedron import Polyhedron
 from .state_set import StateSet
 from .states import States
@@ -67,6 +68,15 @@ class Intersection(StateSet):
     def constrained_elements(self) -> Mask:
         """Those of any part."""
         return np.any([part.constrained_elements() for part in self.parts], axis=0)
+
+    def furthest(self, direction: Array, scale: Array) -> Array:
+        """An ellipsoid's own furthest state, if the other parts allow it; else an optimiser's."""
+        for part in self.curved:
+            if isinstance(part, Ellipsoid):
+                state = part.furthest(direction, scale)
+                if np.isfinite(state).all() and self.contains(state):
+                    return state
+        return super().furthest(direction, scale)
 
     def clip(self, x: Array) -> Array:
         """Within the polyhedron's bounds."""

@@ -105,7 +105,7 @@ def _affine_solver(
         reference = _centre(model)
     if reference is None:
         return SlidingReference(model, alpha, engine)
-    return PriorOptimized(model, reference, alpha, engine)
+    return PriorOptimized(model, reference, alpha, engine, bias_aware=True)
 
 
 def _centre(model: LinearModel) -> Array | None:

@@ -4,6 +4,8 @@ With a bias anywhere in a range, it cannot be at its worst for both ends at once
 value" in docs/guarantees.md.
 """
 
+from functools import partial
+
 import numpy as np
 
 from .._engines.floors import Floors, affine_floors
@@ -14,6 +16,7 @@ from .._model.linear_model import LinearModel
 from .affine import AffineDesign
 from .designing import Plan, design_of, plan_on_all
 from .noiseless import noiseless_data
+from .remembering import remembered
 
 # The best design radius is the one-sided quantile if the bias is large, and grows as the bias shrinks.
 FURTHER_RADII = np.array([0.15, 0.4, 0.9, 2.0, 5.0, 12.0])
@@ -24,6 +27,11 @@ LEAST_RADIUS = 0.1
 
 def bias_aware_plan(search: Search, model: LinearModel, state: Array, alpha: float) -> Plan:
     """For each functional, the design at `state` or the symmetric one: whichever is shorter there."""
+    key = (bias_aware_plan, state.tobytes(), alpha, search.choice)
+    return remembered(model, key, partial(_shorter_plan, search, model, state, alpha))
+
+
+def _shorter_plan(search: Search, model: LinearModel, state: Array, alpha: float) -> Plan:
     plan = plan_on_all(search, model, state, alpha)
     middle = search.prepared.middle(state)
     if middle is None:

@@ -199,18 +199,14 @@ def test_coverage_where_the_bias_is_worst(kind, alpha):
         draws = 3000 if kind in ("ellipsoid", "box") else 60
         assert_covers(sb.Simultaneous(model, alpha).solve(y[:draws]), theta, alpha)
         for reference in (None, x):
-            study = sb.coverage_study(model, default(model, reference, alpha), state, 3000, rng=3)
-            assert study.coverage.min() > 1 - alpha - 4 * np.sqrt(alpha * (1 - alpha) / 3000)
-
-
-def default(model, reference, alpha):
-    return sb.Adaptive(model, reference, alpha)
+            study = sb.coverage_study(model, sb.Adaptive(model, reference, alpha), state, 3000, rng=3)
+            assert study.coverage["adaptive"].min() > 1 - alpha - 4 * np.sqrt(alpha * (1 - alpha) / 3000)
 
 
 @pytest.mark.parametrize("alpha", [0.05, 0.32])
 def test_the_worst_case_search_finds_no_failure(alpha):
     model, _, x = scene("ellipsoid", 5)
-    worst = sb.studies.worst_case_search(model, default(model, x, alpha), model.constraints, rng=0)
+    worst = sb.studies.worst_case_search(model, sb.Adaptive(model, x, alpha), model.constraints, rng=0)
     assert model.constraints.contains(worst.state)
     assert_covers(
         sb.interval(model, model.simulate(worst.state, 5000, rng=1), alpha, x), model.h @ worst.state, alpha
