@@ -68,7 +68,7 @@ class Ellipsoid(CurvedSet):
         return at_centre + self.radius * np.sqrt(variance)
 
     def furthest(self, direction: Array, scale: Array) -> Array:
-        """The point of the edge whose normal is `direction`. Other elements are zero, or infinite if weighed."""
+        """The point whose normal is `direction`. Other elements are zero, or infinite if it weighs them."""
         white = self.covariance.whiten_weights(direction[self._chosen])
         state = np.where(direction != 0, np.copysign(np.inf, direction), 0.0)
         step = self.radius * self.covariance.colour(white / (np.linalg.norm(white) or 1.0))
