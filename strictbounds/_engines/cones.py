@@ -76,14 +76,11 @@ class Cones:
 
     def extremes(self, draw: Draw, radius: float, costs: Array) -> Array:
         """(costs, q): a state that attains each end, or NaN."""
-        q = len(draw.start)
-        blocks = [*self._sets(draw, 1.0), self._flat(draw), self._ball(draw, radius)]
-        steps = np.full(costs.shape, np.nan)
-        for step, cost in zip(steps, costs, strict=True):
-            scale = np.abs(cost).max(initial=0.0) or 1.0
-            solution = _solve(np.pad(cost / scale, (0, self._width - q)), blocks)
-            if str(solution.status) in SOLVED:
-                step[:] = solution.x[:q]
+        problem = ConeProgram([*self._sets(draw, 1.0), self._ball(draw, radius)], *self._flat(draw))
+        steps = np.zeros(costs.shape)
+        for row in np.flatnonzero(costs.any(axis=1)):
+            status, step, _ = problem.solve(self._padded(costs[[row]])[0])
+            steps[row] = step[: len(draw.start)] if status in SOLVED else np.nan
         return draw.start + steps
 
     def _multipliers(self, duals: Array) -> Array:
