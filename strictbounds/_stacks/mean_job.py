@@ -1,8 +1,9 @@
 """Taking a stack's soundings to the terms of their means, a chunk at a time."""
 
 import pickle
+import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 from .._model.arrays import as_floats
 from .._solvers.mean_sums import Mean, Weights
 from .._solvers.mean_terms import Term, TermMaker
+from .._support.errors import InputError
 from ..files._source import texts
 from .attempt import described
 from .job import ChunkedJob
@@ -74,6 +76,7 @@ class Grouping:
         totals: dict[str, Weights] = defaultdict(Weights)
         for member in self.members(soundings, range(len(soundings))):
             totals[member.group].add(member.weight, member.position)
+        _require_distinct(totals)
         return dict(totals)
 
 
@@ -109,6 +112,18 @@ class MeanJob(ChunkedJob):
 def outcomes_in(chunk: Mapping[str, Any]) -> list[Outcome]:
     """Those of a chunk that one of this run's workers made. Such chunks are never stored."""
     return pickle.loads(chunk["pickle"].tobytes())
+
+
+def _require_distinct(groups: Iterable[str]) -> None:
+    """Labels that differ only as typing does may be one group or two."""
+    spellings: dict[str, str] = {}
+    for group in groups:
+        key = unicodedata.normalize("NFKC", group).casefold().removesuffix(".")
+        if (first := spellings.setdefault(key, group)) != group:
+            raise InputError(
+                f"the groups {first!r} and {group!r} differ only in case or spelling; "
+                "spell them alike if they are one group, and otherwise rename one"
+            )
 
 
 def _label(value: Any) -> str:

@@ -17,11 +17,13 @@ def read_names(path: Path, role: str, column: str | int | None, stated: Dialect)
     text = read_text(path)
     separator = stated.separator or find_separator(text, SEPARATORS.strip(" "))
     found = list(split_rows(text, separator if separator != " " else "", path))
-    gaps = np.flatnonzero(np.diff([row.line for row in found]) > 1) + 1
-    start = gaps[0] if len(gaps) == 1 and 2 * gaps[0] <= len(found) else 0  # empty rows set off a title
-    rows = [row.cells for row in found[start:] if not row.is_comment]
     headings = [role, path.stem] if column is None else [str(column)]
     own = {loose(heading).removesuffix("s") for heading in headings}
+    gaps = np.flatnonzero(np.diff([row.line for row in found]) > 1) + 1
+    start = gaps[0] if len(gaps) == 1 and 2 * gaps[0] <= len(found) else 0  # empty rows set off a title
+    if start and _is_header(found[0].cells, own):
+        start = 0
+    rows = [row.cells for row in found[start:] if not row.is_comment]
     position = int(column) if column is not None and str(column).isdecimal() else None
     for i, row in enumerate(rows[:-1]):
         headed = [j for j, cell in enumerate(row) if loose(cell).removesuffix("s") in own]
@@ -45,3 +47,8 @@ def read_names(path: Path, role: str, column: str | int | None, stated: Dialect)
     cells = [cell.replace("\u00a0", " ") for cell in lists[0]]
     require_whole_ids(path, cells)
     return cells
+
+
+def _is_header(cells: list[str], own: set[str]) -> bool:
+    """A title fills one cell. A header fills several, and one of them is ours."""
+    return sum(map(bool, cells)) > 1 and any(loose(cell).removesuffix("s") in own for cell in cells)

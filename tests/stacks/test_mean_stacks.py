@@ -150,9 +150,14 @@ def test_bad_arguments_are_refused(tmp_path, capsys, words, message):
     assert message in capsys.readouterr().err
 
 
+def test_groups_that_differ_only_in_case_are_refused():
+    with pytest.raises(sb.InputError, match="'North' and 'north' differ only in case"):
+        sb.files.mean_intervals(stack(), ["North", *REGIONS[1:]])
+
+
 def test_a_folder_must_list_its_soundings_in_one_order(tmp_path):
     files = {"K": "1\n1", "h": "1", "noise_std": "1", "y": "sounding_id,c1,c2\na,1,1\nb,2,2\nc,6,6"}
-    files |= {"region": "sounding_id,region\na,x\nb,x\nc,z", "area": "sounding_id,area\na,3\nb,1\nc,1"}
+    files |= {"region": "sounding_id,region\na,x\n\nb,x\nc,z", "area": "sounding_id,area\na,3\nb,1\nc,1"}
     for name, text in files.items():
         (tmp_path / f"{name}.csv").write_text(text)
     means = sb.files.mean_intervals(tmp_path, "region", "area")
