@@ -81,8 +81,8 @@ def lengths():
         "poor, over Conditional",
     ]
     notes = [
-        "A range is over the functionals. The synthetic problems have a flat reference. The last column is the "
-        "worst of four references: zero, the usual one times 0.001 and 1,000, and that one shuffled."
+        "A range is over the functionals. The synthetic problems have a flat reference. The last column is "
+        "the worst of four references: zero, the usual one times 0.001 and 1,000, and that one shuffled."
     ]
     show(f"The default's mean length over version 2's, at 95% on {LENGTH_DRAWS:,} draws", header, rows, notes)
 

@@ -15,6 +15,7 @@ class Ball(NamedTuple):
     allowance: Any
     above_fit: bool = True
     face_limits: Array = np.zeros(0)
+    enough: Array | None = None  # (draws, 2k): a walk may be left out for an end that is already below this
 
 
 class Found(NamedTuple):

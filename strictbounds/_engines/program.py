@@ -10,6 +10,7 @@ from .._model.arrays import Array
 from .._model.factorisation import column_norms
 
 NO_MARGINS = np.zeros((1, 2))
+NEVER_ENOUGH = np.zeros((0, 0))
 
 
 class Matrices(NamedTuple):
@@ -83,17 +84,21 @@ class Task(NamedTuple):
     face_limits: Array = np.zeros(0)
     cost_errors: Array = np.zeros((0, 0))  # (c, q): how far each can be from the user's exact cost
     margins: Array = NO_MARGINS  # (draws or 1, 2): the blur, which `allowance` already holds, and the size
+    enough: Array = NEVER_ENOUGH  # (draws or 0, c): an end below this needs no walk, and is reported below it
 
     def take(self, draws: Any) -> "Task":
         """For some of the draws."""
         margins = self.margins if len(self.margins) == 1 else self.margins[draws]
-        return self._replace(allowance=self.allowance[draws], margins=margins)
+        enough = self.enough[draws] if len(self.enough) else self.enough
+        return self._replace(allowance=self.allowance[draws], margins=margins, enough=enough)
 
     def for_costs(self, costs: Any) -> "Task":
-        """For some of the costs."""
+        """For some of the costs, each walked in full."""
         if not len(self.costs):
             return self._replace(cost_errors=self.costs)
-        return self._replace(costs=self.costs[costs], cost_errors=self.cost_errors[costs])
+        return self._replace(
+            costs=self.costs[costs], cost_errors=self.cost_errors[costs], enough=NEVER_ENOUGH
+        )
 
     def radius2(self, misfit: Array) -> Array:
         """r² for each draw."""

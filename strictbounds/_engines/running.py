@@ -11,6 +11,7 @@ from .._support.interrupts import interruptibly
 from .dispatch import EngineChoice, solve
 from .ends import Ball, Ends
 from .feasibility import feasible_batch
+from .kernels.bound import OUTWARD_MARGIN
 from .meter import metered
 from .prepare import Prepared
 from .program import NO_MARGINS, Answers, Batch, Program, Task
@@ -33,7 +34,8 @@ class Request(NamedTuple):
         """Some of the draws."""
         allowance = np.broadcast_to(self.ball.allowance, self.data.outside.shape)[draws]
         limits = self.limits and (self.limits[0][draws], self.limits[1][draws])
-        return Request(self.data.select(draws), self.ball._replace(allowance=allowance), limits, self.keep)
+        ball = self.ball._replace(allowance=allowance, enough=None)
+        return Request(self.data.select(draws), ball, limits, self.keep)
 
 
 def run(
@@ -63,6 +65,10 @@ def run(
     if not ball.above_fit:
         allowance -= prepared.compression.least_outside(projected.outside)
     task = Task(costs.on_program, allowance, ball.above_fit, ball.face_limits, costs.errors, margins)
+    shifts = costs.constants + costs.gains @ projected.absorbed.T
+    if ball.enough is not None:
+        slack = OUTWARD_MARGIN * (np.abs(ball.enough) + np.abs(shifts.T))
+        task = task._replace(enough=np.ascontiguousarray(ball.enough - shifts.T - slack))
     y = projected.y if len(program.K) else np.empty((draws, 0))
     with metered(program, table[1:].size, choice.is_compiled) as meter:
         for rows, batch in batches(prepared, y, limits, unusable(data, limits), ends):
@@ -77,8 +83,7 @@ def run(
             if np.count_nonzero(np.isinf(answers.values)):
                 note_rays(prepared, answers, chosen, ends)
     table[:2] += projected.outside
-    if len(ends.values):
-        ends.values += costs.constants + costs.gains @ projected.absorbed.T
+    ends.values += shifts
     if costs.leaks is not None:
         ends.values -= costs.leaks * blur
     return ends

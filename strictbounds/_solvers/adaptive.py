@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._engines.search import Limits
-from .._model.arrays import Array, as_vector, frozen
+from .._model.arrays import Array, Mask, as_vector, frozen
 from .._model.compression import ReducedData
 from .._model.ellipsoid import Ellipsoid
 from .._model.fit import GoodnessOfFit
@@ -66,10 +66,14 @@ class Adaptive(CuttableSolver):
         self, data: ReducedData, limits: Limits | None = None, /, noise_scale: Array | None = None
     ) -> Intervals:
         """Unlabelled ends. A cut solver needs `limits`, and `noise_scale` multiplies each draw's noise."""
-        conditional = self._conditional.find_ends(data, limits, noise_scale)
         if self._textbook:
-            return conditional
-        return _intersection(self._affine.find_ends(data, limits, noise_scale), conditional)
+            return self._conditional.find_ends(data, limits, noise_scale)
+        affine = self._affine.find_ends(data, limits, noise_scale)
+        if noise_scale is None:
+            conditional = self._conditional_around(affine, data, limits)
+        else:
+            conditional = self._conditional.find_ends(data, limits, noise_scale)
+        return _intersection(affine, conditional)
 
     def widened_ends(self, data: ReducedData, side: Any, noise_scale: Array) -> tuple[Array, Array]:
         """The ends for noise that is `noise_scale` times as large; NaN where that is not above 1."""
@@ -97,6 +101,16 @@ class Adaptive(CuttableSolver):
         """Those of the affine part, which is the shorter at its reference."""
         return self._affine.typical_lengths(data, AFFINE_SHARE * alpha, limits)
 
+    def _conditional_around(self, affine: Intervals, data: ReducedData, limits: Limits | None) -> Intervals:
+        """The conditional ends, followed beyond the affine ones only where they are to replace them."""
+        found = self._conditional.find_ends_within(affine.lower, affine.upper, data, limits)
+        draws = _disjoint(affine, found).any(axis=1)
+        if np.count_nonzero(draws):
+            whole = self._conditional.find_ends(*some_draws(data, limits, draws))
+            found.lower[draws] = whole.lower
+            found.upper[draws] = whole.upper
+        return found
+
 
 def _affine_solver(
     model: LinearModel, reference: Array | None, alpha: float, engine: str
@@ -120,16 +134,18 @@ def _centre(model: LinearModel) -> Array | None:
     return centre if ellipsoids and not left.any() else None
 
 
+def _disjoint(affine: Intervals, conditional: Intervals) -> Mask:
+    """(draws, k): where no value lies in both."""
+    apart = np.fmax(affine.lower, conditional.lower) > np.fmin(affine.upper, conditional.upper)
+    return apart if affine.crossed is None else apart | affine.crossed
+
+
 def _intersection(affine: Intervals, conditional: Intervals) -> Intervals:
     """An intersection that is empty covers nothing, so the conditional interval can take its place.
 
     An end that only one of the two could verify stands alone.
     """
-    lower = np.fmax(affine.lower, conditional.lower)
-    upper = np.fmin(affine.upper, conditional.upper)
-    replaced = lower > upper
-    if affine.crossed is not None:
-        replaced |= affine.crossed
+    replaced = _disjoint(affine, conditional)
     notes = tuple(dict.fromkeys(conditional.notes + affine.notes))
     if np.count_nonzero(replaced):
         notes += (REPLACED,)
@@ -137,8 +153,8 @@ def _intersection(affine: Intervals, conditional: Intervals) -> Intervals:
         replaced |= empty[:, None]
     return replace(
         conditional,
-        lower=np.where(replaced, conditional.lower, lower),
-        upper=np.where(replaced, conditional.upper, upper),
+        lower=np.where(replaced, conditional.lower, np.fmax(affine.lower, conditional.lower)),
+        upper=np.where(replaced, conditional.upper, np.fmin(affine.upper, conditional.upper)),
         fallbacks=affine.fallbacks + conditional.fallbacks,
         notes=notes,
     )

@@ -189,6 +189,13 @@ class Conditional(StrictBounds):
             else found
         )
 
+    def find_ends_within(
+        self, lower: Array, upper: Array, data: ReducedData, limits: Limits | None = None
+    ) -> Intervals:
+        """As `find_ends`, but quicker: of an end beyond `lower` or `upper`, only that is sure to be shown."""
+        ball = self._ball._replace(enough=np.hstack([lower, -upper]))
+        return self._described(self._search.ends(data, ball, limits), data, limits)
+
     def _certified(self, y: Array, data: ReducedData) -> Intervals:
         raise InputError(
             "certificates: each conditional end has its own radius; use OneAtATime or Simultaneous"

@@ -6,8 +6,8 @@ import weakref
 import numpy as np
 import pytest
 from covering import assert_covers
-from degenerate import random_case, seeds
-from hypothesis import given
+from degenerate import assert_same_ends, random_case, seeds
+from hypothesis import assume, given
 from numpy.testing import assert_allclose
 from scipy.special import ndtr, ndtri
 
@@ -148,15 +148,26 @@ def test_it_is_nearly_the_textbook_interval_far_from_every_constraint(constraint
 
 
 @given(seeds)
-def test_it_lies_within_the_conditional_interval_at_a_tenth_of_alpha(seed):
+def test_it_is_the_intersection_of_its_parts_or_else_the_conditional_one(seed):
     case = random_case(seed)
-    y = case.model.simulate(case.truth, 20, case.rng)
-    outer = sb.Conditional(case.model, 0.1 * 0.05).solve(y)
-    for reference in (None, case.rng.normal(0, 1e3, case.model.p)):
-        result = sb.Adaptive(case.model, reference).solve(y)
-        assert (outer.lower <= result.lower).all()
-        assert (result.lower <= result.upper).all()
-        assert (result.upper <= outer.upper).all()
+    model = case.model
+    assume(model.constraints.constrained_elements().any())
+    y = model.simulate(case.truth, 50, case.rng) + case.rng.normal(size=(50, model.n))
+    data = model.compression.reduce(y)
+    outer = sb.Conditional(model, 0.005).find_ends(data)
+    for reference in (None, case.truth, case.rng.normal(0, 1e3, model.p)):
+        part = (
+            SlidingReference(model, 0.045)
+            if reference is None
+            else sb.PriorOptimized(model, reference, 0.045, bias_aware=True)
+        )
+        affine = part.find_ends(data)
+        both = np.array([np.fmax(affine.lower, outer.lower), np.fmin(affine.upper, outer.upper)])
+        apart = (both[0] > both[1]) | (affine.crossed is not None and affine.crossed)
+        result = sb.Adaptive(model, reference).find_ends(data)
+        assert_same_ends(
+            [result.lower, result.upper], np.where(apart, [outer.lower, outer.upper], both), 1e-6
+        )
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from .jit import entry_point, spliced
 from .points import FIT, Instance, instance_of
 from .tableau import Tableau, tableau_in, unreached_norm
 from .transfer import cold_start, copy_tableau, record, record_ray, set_bounds, set_cost, set_data
-from .vectors import assign
+from .vectors import assign, dot
 from .verify import certified
 from .walk import blurred, walk
 
@@ -76,7 +76,10 @@ def _solve_stages(*groups: Any) -> None:
             weight = _find_point(t, problem, point, radius2, stop)
             if not stage and weight != GAVE_UP:
                 assign(centre, point)
-            if stage and _may_walk(weight, radius2, task.face_limits, problem):
+            walks = stage > 0 and _may_walk(weight, radius2, task.face_limits, problem)
+            enough = task.enough[draw, stage - 1] if walks and len(task.enough) else -math.inf
+            spared = walks and dot(cost, point[:q]) < enough
+            if walks and not spared:
                 weight = walk(t, problem, point, weight, task.face_limits, stop)
                 record(t, problem, furthest, weight, blurred(task.face_limits[-1], problem))
                 # The walk counts only if the point where it stopped is verified too.
@@ -85,6 +88,8 @@ def _solve_stages(*groups: Any) -> None:
             if weight == GAVE_UP:
                 continue
             answers.values[stage, draw], answers.proved[stage, draw] = certified(problem, centre, point, work)
+            if spared and answers.values[stage, draw] > enough:
+                answers.values[stage, draw] = enough
             if stage:
                 _keep_point(answers, stage - 1, draw, point, weight == UNBOUNDED)
 
