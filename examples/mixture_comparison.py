@@ -21,7 +21,7 @@ STRICT = {
     "version 1": sb.Simultaneous,
     "version 2": sb.OneAtATime,
     "version 3": lambda model: sb.SideInformation(model, AEROSOLS, reference=PRIOR[0], gamma=0.044),
-    "default": lambda model: sb.PriorOptimized(model, PRIOR[0]),
+    "default": lambda model: sb.Adaptive(model, PRIOR[0]),
 }
 
 
