@@ -16,6 +16,15 @@ QUANTILE_ERROR = 1e-12  # χ² quantiles are doubles too, so promises are judged
 VERSION_2_TOLERANCE = 1e-6  # of the length
 RESOLUTION = 1e-13  # an exact length below this share of h'x is too near the doubles' spacing to compare with
 
+# The ball whose states each method must hold, if not the one of radius z. The default's affine part may cut
+# version 2's interval, and with a reference its bias-aware critical value may fall to the one-sided quantile.
+PROMISES = {
+    "simultaneous": "version 1",
+    "one-at-a-time": "version 2",
+    "adaptive, reference": "within one-sided z",
+    "interval, reference": "within one-sided z",
+}
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -73,6 +82,7 @@ def exact_intervals(problem, exact):
     alpha = SIDE_GAMMA if problem.side else problem.alpha
     z2, chi2 = (rational(chdtri(dof, alpha) * (1 - QUANTILE_ERROR)) for dof in (1, len(problem.y)))
     balls = {"within z": z2, "version 1": chi2, "version 2": exact.s2 + z2}
+    balls["within one-sided z"] = rational(chdtri(1, 2 * alpha) * (1 - QUANTILE_ERROR))
     h = matrix(problem.arguments["h"])
     least, greatest = (exact.extremes(cost, list(balls.values())) for cost in (h, -h))
     return {
@@ -89,8 +99,6 @@ def results(problem, model):
         "one-at-a-time": partial(sb.OneAtATime, engine=engine),
         "conditional": sb.Conditional,
         "prior-optimized": partial(sb.PriorOptimized, reference=reference, engine=engine),
-        # Each part holds the states within z, since its own critical value is larger. Neither promise
-        # extends to version 2's interval, which the affine part may cut.
         "adaptive": partial(WithoutReference, engine=engine),
         "adaptive, reference": partial(sb.Adaptive, reference=reference, engine=engine),
     }
@@ -126,7 +134,7 @@ def shortfall(ends, promised, centre):
 def verdict(method, result, intervals, centre, resolution):
     status = str(np.ravel(result.status)[0])
     ends = [float(np.ravel(end)[0]) for end in (result.lower, result.upper)]
-    promised = intervals[{"simultaneous": "version 1", "one-at-a-time": "version 2"}.get(method, "within z")]
+    promised = intervals[PROMISES.get(method, "within z")]
     if math.isnan(ends[0]) or math.isnan(ends[1]):
         return Verdict(method, status, math.inf if promised and status != "failed" else 0.0)
     short = shortfall(ends, promised, centre) if promised else 0.0
