@@ -64,6 +64,7 @@ def report(seeds, jobs):
         for verdict in verdicts:
             by_method[verdict.method].append(verdict)
             examples["wrong"][seed] += verdict.shortfall
+            examples["where version 2 is short of the exact one"][seed] += verdict.short_of_version_2
             examples["failed"][seed] += verdict.status == "failed"
             examples["needlessly unbounded"][seed] += verdict.needlessly_unbounded
     header = ["intervals", "wrong", "by over 0.1%", "failed", "needlessly unbounded"]

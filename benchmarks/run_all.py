@@ -12,6 +12,7 @@ RUNS = [
     ["interfaces.py", "--large"],
     ["guaranteed.py"],
     ["scaling.py"],
+    ["rounding.py"],
     ["studies.py"],
     ["soundings.py"],
     ["means.py"],

@@ -20,7 +20,6 @@ RESOLUTION = 1e-13  # an exact length below this share of h'x is too near the do
 # version 2's interval, and with a reference its bias-aware critical value may fall to the one-sided quantile.
 PROMISES = {
     "simultaneous": "version 1",
-    "one-at-a-time": "version 2",
     "adaptive, reference": "within one-sided z",
     "interval, reference": "within one-sided z",
 }
@@ -39,6 +38,8 @@ class Verdict:
         An end is infinite, and the exact one is not.
     length_ratio : float
         The length over the exact one: version 1's for "simultaneous", else version 2's. NaN if there is none.
+    short_of_version_2 : bool
+        For "one-at-a-time", which promises no coverage: an end falls short of the exact one.
     """
 
     method: str
@@ -46,6 +47,7 @@ class Verdict:
     shortfall: float = 0.0
     needlessly_unbounded: bool = False
     length_ratio: float = math.nan
+    short_of_version_2: bool = False
 
 
 class WithoutReference(sb.Adaptive):
@@ -138,10 +140,10 @@ def verdict(method, result, intervals, centre, resolution):
     if math.isnan(ends[0]) or math.isnan(ends[1]):
         return Verdict(method, status, math.inf if promised and status != "failed" else 0.0)
     short = shortfall(ends, promised, centre) if promised else 0.0
-    if method == "one-at-a-time" and short <= VERSION_2_TOLERANCE:
-        short = 0.0
     pairs = zip(ends, intervals["version 2"], strict=True)
     found = Verdict(method, status, short, any(math.isinf(end) and math.isfinite(own) for end, own in pairs))
+    if method == "one-at-a-time" and shortfall(ends, intervals["version 2"], centre) > VERSION_2_TOLERANCE:
+        found = replace(found, short_of_version_2=True)
     yardstick = intervals["version 1" if method == "simultaneous" else "version 2"]
     length = difference(yardstick[1], yardstick[0]) if yardstick else math.nan
     if status == "ok" and resolution < length < math.inf:

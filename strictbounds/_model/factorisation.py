@@ -72,7 +72,9 @@ def summing_error(rows: int, columns: int) -> float:
 
     It is over twice the largest that ``benchmarks/rounding.py`` finds. Constant columns are the worst.
     """
-    return EPSILON * (10 + math.sqrt(columns) + min(rows, SUMMED_ROWS) / 16 + math.sqrt(rows) / 8)
+    return EPSILON * (
+        10 + math.sqrt(columns) + min(rows, SUMMED_ROWS) / 16 + math.sqrt(rows) / 8 + rows / 1e4
+    )
 
 
 def _block_rows(rows: int) -> int:

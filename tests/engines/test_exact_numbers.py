@@ -1,11 +1,14 @@
 """An interval keeps its promise for the user's numbers taken as exact, or says that it has none."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hard_problems import HardProblem
 from verdicts import judge
 
 import strictbounds as sb
+from strictbounds._engines import variables
 
 
 def far_quadratic():
@@ -58,3 +61,77 @@ def test_every_method_holds_the_exact_extreme_states(build):
     verdicts = judge(build())
     assert len(verdicts) == 9
     assert [verdict for verdict in verdicts if verdict.shortfall] == []
+
+
+def unix_trend(channels):
+    """A quadratic in Unix time over one day, with its prediction for noon on the next."""
+    start = 1.7e9
+    t = start + np.round(np.linspace(0, 86_400, channels))
+    K, h = np.vander(t, 3), np.vander([start + 129_600], 3)[0]
+    centred = np.vander((t - start) / 86_400, 3)
+    return K, h, centred, np.vander([1.5], 3)[0]
+
+
+@pytest.mark.parametrize("channels", [25, 700])
+def test_a_trend_in_unix_time_is_that_of_the_centred_axis_by_every_route(channels):
+    K, h, centred, centred_h = unix_trend(channels)
+    y = centred @ [30.0, -20, 400] + np.random.default_rng(0).standard_normal((5, channels))
+    weights = centred_h @ np.linalg.pinv(centred)
+    wanted = y @ weights + 1.959964 * np.linalg.norm(weights) * np.array([[-1], [1]])
+    close = {"atol": 1e-3 * np.linalg.norm(weights)}  # t² is rounded, so the two differ a little
+
+    model = sb.LinearModel(K, h, noise_std=1)
+    for solver in (sb.Conditional(model), sb.PriorOptimized(model, np.zeros(3))):
+        solver.solve(y[0])
+        result = pickle.loads(pickle.dumps(solver)).solve(y)
+        np.testing.assert_allclose([result.lower, result.upper], wanted, **close)
+    stack = {"K": np.array([K] * 5), "h": h, "y": y, "noise_std": 1.0}
+    rows = sb.files.solve(stack, ["conditional"], axes={"y": "sounding,channel"}).records
+    np.testing.assert_allclose(np.transpose([(row.lower, row.upper) for row in rows]), wanted, **close)
+
+
+@pytest.mark.parametrize(
+    ("factor", "constraints"),
+    [
+        (1, None),
+        (1, sb.Constraints(lower=0)),
+        (-1, sb.Constraints(lower=0)),
+        (2, sb.Constraints(lower={0: 0})),
+    ],
+)
+def test_exactly_repeated_columns_act_as_one(factor, constraints):
+    rng = np.random.default_rng(1)
+    K, h = rng.uniform(1, 2, (6, 2)), np.array([0.3, 0.7])
+    y = K @ [500, 400]
+    twice = sb.LinearModel(
+        np.column_stack([K, factor * K[:, 0]]), [*h, factor * h[0]], noise_std=1, constraints=constraints
+    )
+    result, wanted = (sb.OneAtATime(model).solve(y) for model in (twice, sb.LinearModel(K, h, noise_std=1)))
+    assert [result.lower, result.upper] == pytest.approx([wanted.lower, wanted.upper], abs=1e-7)
+    assert result.notes == ()
+
+
+def test_columns_that_are_opposite_only_to_rounding_leave_no_end_and_say_why():
+    column = np.array([0.1, 0.2, 0.7])
+    K = np.column_stack([column, -3 * column])
+    model = sb.LinearModel(K, [1, -3], noise_std=1, constraints=sb.Constraints(lower=0))
+    result = sb.Conditional(model).solve([1.0, 2, 7])
+    assert result.status == "unbounded"
+    assert "drop columns that nearly repeat others" in result.notes[0]
+
+
+@pytest.mark.parametrize("faint", [1e-170, 1e-300, 5e-324])
+def test_a_column_whose_square_underflows_can_still_take_up_the_data(faint):
+    model = sb.LinearModel([[1, faint]], [1, 0], noise_std=1, constraints=sb.Constraints(lower=0))
+    result = sb.Conditional(model).solve([100.0])
+    assert result.lower == 0
+    assert result.upper >= 101.95
+
+
+def test_a_wrong_presolve_shows_in_its_errors(monkeypatch):
+    model = sb.LinearModel(np.eye(3), [1, 2, 4], noise_std=1, constraints=sb.Constraints.increasing())
+    wanted = sb.Simultaneous(model).solve([10.0, 20, 30])
+    monkeypatch.setattr(variables, "product_without_noise", lambda left, right: left @ right + 0.002)
+    result = sb.Simultaneous(model.replace()).solve([10.0, 20, 30])
+    assert result.lower < wanted.lower < wanted.upper < result.upper < np.inf
+    assert "widened" in result.notes[0]

@@ -18,6 +18,7 @@ def test_no_interval_breaks_its_promise(first):
     verdicts = [(seed, found) for seed in range(first, first + 200) for found in judge(draw(seed))]
     assert len(verdicts) > 1_000
     assert [(seed, found) for seed, found in verdicts if found.shortfall or found.status == "refused"] == []
+    assert [seed for seed, found in verdicts if found.short_of_version_2] == []
     assert np.mean([found.status == "failed" for _, found in verdicts]) < 0.05
     assert np.mean([found.needlessly_unbounded for _, found in verdicts]) < 0.15
 
