@@ -1,7 +1,7 @@
 """The rounding error that reducing y really makes, beside the allowance for it.
 
-The problems are synthetic. Three in four have constant and nearly constant columns, whose sums gather the most
-error. Errors are in units of ε times Σ‖K_j‖|x_j|, and include the rounding of y itself.
+The problems are synthetic. Three in four have constant and nearly constant columns, whose sums gather the
+most error. Errors are in units of ε times Σ‖K_j‖|x_j|, and include the rounding of y itself.
 """
 
 import numpy as np

@@ -86,7 +86,7 @@ def test_a_trend_in_unix_time_is_that_of_the_centred_axis_by_every_route(channel
         result = pickle.loads(pickle.dumps(solver)).solve(y)
         np.testing.assert_allclose([result.lower, result.upper], wanted, **close)
     stack = {"K": np.array([K] * 5), "h": h, "y": y, "noise_std": 1.0}
-    rows = sb.files.solve(stack, ["conditional"], axes={"y": "sounding,channel"}).records
+    rows = sb.files.solve(stack, ["conditional"], axes={"y": "sounding,channel"})
     np.testing.assert_allclose(np.transpose([(row.lower, row.upper) for row in rows]), wanted, **close)
 
 
