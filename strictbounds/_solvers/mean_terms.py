@@ -66,29 +66,32 @@ class Term(NamedTuple):
     notes: tuple[str, ...]
 
 
-class TermMaker:
-    """Finds each sounding's term. Consecutive soundings with one model, prior and share use one design."""
+def reduced_sounding(problem: Problem, single_use: bool = False) -> Inquiry:
+    """With its one y checked and reduced. With `single_use`, the model will meet no other y."""
+    if problem.y is None:
+        raise InputError("it has no y")
+    y = problem.model.as_data(problem.y)
+    if y.size != problem.model.n:
+        raise InputError(
+            f"y has {len(y):,} rows, and a mean takes one for each sounding. Give each row a Problem of "
+            "its own; in a file, give the rows an id, or use --axes y=sounding,channel"
+        )
+    return Inquiry(replace(problem, y=y.ravel()), fold=single_use and problem.shared_jacobian is None)
+
+
+class Designer:
+    """Consecutive soundings with one model, prior and share get one design."""
 
     def __init__(self, alpha: float, engine: str) -> None:
         self._alpha = alpha
         self._choice = EngineChoice(engine)
         self._last: SoundingDesign | None = None
 
-    def __call__(self, problem: Problem, share: Share, single_use: bool = False) -> Term:
-        """With `single_use`, the problem's model will meet no other y."""
-        if problem.y is None:
-            raise InputError("it has no y")
-        y = problem.model.as_data(problem.y)
-        if y.size > problem.model.n:
-            raise InputError(
-                f"y has {len(y):,} rows, and a mean takes one for each sounding. Give each row a Problem of "
-                "its own; in a file, give the rows an id, or use --axes y=sounding,channel"
-            )
-        problem = replace(problem, y=y.ravel())
-        inquiry = Inquiry(problem, fold=single_use and problem.shared_jacobian is None)
+    def design(self, inquiry: Inquiry, share: Share) -> "SoundingDesign":
+        """For a `reduced_sounding`. Its y is not used."""
         if self._last is None or not self._last.serves(inquiry.problem, share):
             self._last = SoundingDesign(inquiry.problem, share, self._alpha, self._choice)
-        return self._last.term(np.asarray(inquiry.problem.y), inquiry.data)
+        return self._last
 
 
 class SoundingDesign:
@@ -111,7 +114,6 @@ class SoundingDesign:
         self._weights = self._plan.design.weights.reshape(2 * len(model.H), model.rank)
         self._variance, self._gains = self._error_sources()
         self._most_room = self._room(self._plan.design.floors(model.compression.R @ state, 0.0))
-        self._optimal_estimation = _optimal_estimation(problem)
 
     def serves(self, problem: Problem, share: Share) -> bool:
         """Whether this is also the design for another sounding."""
@@ -121,10 +123,11 @@ class SoundingDesign:
         names = ("prior_mean", "prior_cov", "shared_jacobian", "shared_cov")
         return all(np.array_equal(getattr(problem, name), getattr(own, name)) for name in names)
 
-    def term(self, y: Array, plain: ReducedData) -> Term:
-        """For `y`, which the problem's own model reduces to `plain`."""
+    def term(self, inquiry: Inquiry) -> Term:
+        """For a `reduced_sounding` that this design serves."""
+        y = np.asarray(inquiry.problem.y)
         model = self._model
-        data = plain if model is self._problem.model else model.compression.reduce(y)
+        data = inquiry.data if model is self._problem.model else model.compression.reduce(y)
         affine = self._plan.floors(self._plan.design, data.coordinates, noise_scale=0.0)
         floors, notes = self._charged(affine, data)
         with np.errstate(invalid="ignore"):
@@ -146,7 +149,7 @@ class SoundingDesign:
             misfits=np.array([fit.s2[0], fit.dof, fit.unconstrained[0], fit.rise_dof]),
             bad_residual=bool(model.noise.p_value(residual, spare_channels) < REJECTION_LEVEL),
             rejected=fit.any_rejected(),
-            posterior=self._posterior(plain),
+            posterior=self._posterior(inquiry.data),
             notes=notes + (NO_REFERENCE,) * self._lacks_reference,
         )
 
@@ -195,6 +198,14 @@ class SoundingDesign:
         assert isinstance(self._model.noise, NoiseWithShared)
         return np.linalg.qr(np.hstack([self._model.compression.Q, self._model.noise.directions.T]))[0]
 
+    @cached_property
+    def _optimal_estimation(self) -> OptimalEstimation | None:
+        """A missing or bad prior covariance costs only the comparison."""
+        try:
+            return OptimalEstimation.for_problem(self._problem)
+        except InputError:
+            return None
+
     def _posterior(self, data: ReducedData) -> Array | None:
         if self._optimal_estimation is None:
             return None
@@ -208,11 +219,3 @@ def _with_shared_errors(problem: Problem, share: Share) -> LinearModel:
         return problem.model
     noise = NoiseWithShared.of(problem.model.noise, effects, 1 / share.of_sum)
     return problem.model._copy_with(noise=noise)
-
-
-def _optimal_estimation(problem: Problem) -> OptimalEstimation | None:
-    """A missing or bad prior covariance costs only the comparison."""
-    try:
-        return OptimalEstimation.for_problem(problem)
-    except InputError:
-        return None

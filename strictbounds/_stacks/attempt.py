@@ -1,17 +1,16 @@
 """The methods asked for, and one sounding's attempt at them, in stages so that it can fail alone."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from .._model.problem import Problem
 from .._model.results import IntervalResult
 from .._solvers.base import Solver
 from .._solvers.registry import Method, as_method, default_methods
 from .._solvers.route import Inquiry
-from .._support.errors import StrictBoundsError
 from ..files._records import Record, records_of
 from .soundings import Soundings
+from .staging import Staged, described, entries_of
 
 
 @dataclass(frozen=True)
@@ -51,32 +50,21 @@ def notes_of(results: Mapping[str, IntervalResult]) -> list[str]:
     return list(dict.fromkeys(note for result in results.values() for note in result.notes))
 
 
-def described(error: Exception) -> str:
-    """A fault as the reason in a result."""
-    return str(error) if isinstance(error, StrictBoundsError) else f"{type(error).__name__}: {error}"
-
-
-class Attempt:
+class Attempt(Staged):
     """A sounding on its way from the file to its rows. It is read and reduced at once."""
 
     def __init__(self, soundings: Soundings, index: int, methods: Methods) -> None:
-        self.id = str(index)
-        self.entries = 0
+        super().__init__(index)
         self._methods = methods
-        self.results: dict[str, IntervalResult] = {}
+        self._results: dict[str, IntervalResult] = {}
         self._rows: list[Record] = []
         self._refusals: dict[str, str] = {}  # by method
-        self._fault: str | None = None
         self.run(self._read, soundings, index)
 
-    def run(self, stage: Callable[..., None], *arguments: Any) -> None:
-        """Take one stage, unless an earlier one failed."""
-        try:
-            if self._fault is None:
-                stage(*arguments)
-        except Exception as error:
-            self._fault = described(error)
-            self.results = {}
+    @property
+    def results(self) -> dict[str, IntervalResult]:
+        """By method; none after a fault."""
+        return self._results if self.fault is None else {}
 
     def prepare(self) -> None:
         """The stage that every method shares."""
@@ -85,7 +73,7 @@ class Attempt:
     def solve(self, method: Method) -> None:
         """The stage of one method. A fault in it does not cost the others their intervals."""
         try:
-            self.results[method.name] = self._inquiry.answer(self._methods.solver(method, self._inquiry))
+            self._results[method.name] = self._inquiry.answer(self._methods.solver(method, self._inquiry))
         except Exception as error:
             self._refusals[method.name] = described(error)
 
@@ -98,7 +86,7 @@ class Attempt:
         if len(self.results) == len(self._methods.chosen):
             return self._rows
         rows = self._rows + [
-            blank._replace(id=self.id, reason=self._refusals.get(blank.method, self._fault or ""))
+            blank._replace(id=self.id, reason=self._refusals.get(blank.method, self.fault or ""))
             for blank in blanks
             if blank.method not in self.results
         ]
@@ -108,6 +96,4 @@ class Attempt:
     def _read(self, soundings: Soundings, index: int) -> None:
         self.id = soundings.id(index)
         self._inquiry = self._methods.inquiry(soundings, index)
-        model = self._inquiry.problem.model
-        size = sum(model.K.shape) + model.constraints.general_rows + len(model.H)
-        self.entries = size * (size + self._inquiry.draws)  # about the most that solving it holds
+        self.entries = entries_of(self._inquiry)

@@ -22,11 +22,11 @@ from ..files._records import Record, records_of
 from ..files._settings import Settings
 from .attempt import Attempt, Methods, notes_of
 from .soundings import Soundings
+from .staging import in_groups
 
 MAX_CHUNK = 256  # soundings
 REHEARSALS = 200  # at the start of the file, and as many again spread over it
 MIN_CHUNKS = 32  # so that a short stack is still shared between workers
-GROUP_ENTRIES = 1 << 17  # held by the soundings that are solved together
 
 Read = TypeVar("Read")
 Found = TypeVar("Found")
@@ -149,7 +149,8 @@ class StackJob(ChunkedJob):
         records: list[Record] = []
         notes: dict[str, None] = {}
         with self._opened() as soundings:
-            for group in _groups(soundings, self._positions(soundings, number), self.methods):
+            positions = self._positions(soundings, number)
+            for group in in_groups(Attempt(soundings, index, self.methods) for index in positions):
                 self._solve(group)
                 for attempt in group:
                     records += attempt.records(self.blanks)
@@ -157,7 +158,7 @@ class StackJob(ChunkedJob):
         return {"json": np.frombuffer(json.dumps([records, list(notes)]).encode(), np.uint8)}
 
     def _solve(self, group: list[Attempt]) -> None:
-        """Take the whole group through each stage, whose code then stays in the processor's cache."""
+        """Take the whole group through each stage."""
         for attempt in group:
             attempt.run(attempt.prepare)
         for method in self.methods.chosen:
@@ -165,17 +166,6 @@ class StackJob(ChunkedJob):
                 attempt.run(attempt.solve, method)
         for attempt in group:
             attempt.run(attempt.tabulate)
-
-
-def _groups(soundings: Soundings, indices: range, methods: Methods) -> Iterator[list[Attempt]]:
-    """These soundings, read and reduced, as many at a time as take little memory."""
-    group, entries = [], 0
-    for index in indices:
-        group.append(Attempt(soundings, index, methods))
-        entries += group[-1].entries
-        if entries >= GROUP_ENTRIES or index == indices[-1]:
-            yield group
-            group, entries = [], 0
 
 
 def unpack(chunk: Mapping[str, Any]) -> tuple[list[Record], list[str]]:

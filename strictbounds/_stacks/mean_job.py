@@ -3,21 +3,21 @@
 import pickle
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._model.arrays import as_floats
+from .._model.problem import Problem
 from .._solvers.mean_sums import Mean, Weights
-from .._solvers.mean_terms import Term, TermMaker
+from .._solvers.mean_terms import Designer, Term, reduced_sounding
 from .._support.errors import InputError
 from ..files._source import texts
-from .attempt import described
 from .job import ChunkedJob
 from .soundings import Soundings
+from .staging import Staged, entries_of, in_groups
 
 MISSING_GROUP = "(missing)"
 
@@ -37,22 +37,62 @@ class Outcome(NamedTuple):
     id: str
     term: Term | str
 
-    @classmethod
-    def of(cls, member: Member, id: Callable[[], str], term: Callable[[], Term]) -> "Outcome":
-        """A fault costs this sounding alone."""
-        name = str(member.position)
-        try:
-            name = id() or name
-            return cls(member, name, term())
-        except Exception as error:
-            return cls(member, name, described(error))
-
     def add_to(self, mean: Mean) -> None:
         """Put it in its mean, or among those that are left out."""
         if isinstance(self.term, str):
             mean.leave_out(self.member.position, self.id, self.term)
         else:
             mean.add(self.member.position, self.id, self.member.weight, self.term)
+
+
+class MeanAttempt(Staged):
+    """A sounding on its way to its term."""
+
+    def __init__(self, member: Member, weights: Weights) -> None:
+        super().__init__(member.position)
+        self._member = member
+        self._weights = weights
+
+    def read(self, soundings: Soundings) -> None:
+        """The first stage, for a sounding of a stack."""
+        self.id = soundings.id(self._member.position) or self.id
+        self.reduce(*soundings._to_solve(self._member.position))
+
+    def reduce(self, problem: Problem, single_use: bool = False) -> None:
+        """The first stage, for a problem."""
+        self.id = problem.id or self.id
+        self._share = self._weights.share(self._member.weight)
+        self._inquiry = reduced_sounding(problem, single_use)
+        self.entries = entries_of(self._inquiry)
+
+    def prepare(self) -> None:
+        """With shared errors the design is on another model, which it prepares itself."""
+        if self._inquiry.problem.shared_jacobian is None:
+            self._inquiry.prepare()
+
+    def design(self, designer: Designer) -> None:
+        """The stage that does not look at y."""
+        self._design = designer.design(self._inquiry, self._share)
+
+    def weigh(self) -> None:
+        """The last stage."""
+        self._term = self._design.term(self._inquiry)
+
+    def outcome(self) -> Outcome:
+        """After the last stage."""
+        return Outcome(self._member, self.id, self._term if self.fault is None else self.fault)
+
+
+def outcomes_of(attempts: Iterable[MeanAttempt], designer: Designer) -> Iterator[Outcome]:
+    """Take attempts that are past their first stage through the others."""
+    for group in in_groups(attempts):
+        for attempt in group:
+            attempt.run(attempt.prepare)
+        for attempt in group:
+            attempt.run(attempt.design, designer)
+        for attempt in group:
+            attempt.run(attempt.weigh)
+        yield from (attempt.outcome() for attempt in group)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,23 +130,16 @@ class MeanJob(ChunkedJob):
     engine: str
 
     def __call__(self, number: int) -> dict[str, Any]:
-        maker = TermMaker(self.alpha, self.engine)
         with self._opened() as soundings:
-            outcomes = [
-                Outcome.of(
-                    member,
-                    partial(soundings.id, member.position),
-                    partial(self.term, soundings, maker, member),
-                )
-                for member in self.grouping.members(soundings, self._positions(soundings, number))
-            ]
+            attempts = self._attempts(soundings, self._positions(soundings, number))
+            outcomes = list(outcomes_of(attempts, Designer(self.alpha, self.engine)))
         return {"pickle": np.frombuffer(pickle.dumps(outcomes), np.uint8)}
 
-    def term(self, soundings: Soundings, maker: TermMaker, member: Member) -> Term:
-        """One sounding's, or an error."""
-        share = self.totals[member.group].share(member.weight)
-        problem, single_use = soundings._to_solve(member.position)
-        return maker(problem, share, single_use)
+    def _attempts(self, soundings: Soundings, positions: range) -> Iterator[MeanAttempt]:
+        for member in self.grouping.members(soundings, positions):
+            attempt = MeanAttempt(member, self.totals[member.group])
+            attempt.run(attempt.read, soundings)
+            yield attempt
 
 
 def outcomes_in(chunk: Mapping[str, Any]) -> list[Outcome]:

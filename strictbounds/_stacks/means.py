@@ -11,13 +11,13 @@ from .._model.arrays import aligned, as_level
 from .._model.mean_result import MeanResult, rejection_verdict
 from .._model.problem import Problem
 from .._solvers.mean_sums import Mean, Weights
-from .._solvers.mean_terms import Share, Term, TermMaker
+from .._solvers.mean_terms import Designer, Share, Term, reduced_sounding
 from .._solvers.rejection import warn_of_misfit
 from .._support.errors import InputError
 from .._support.progress import showing_progress
 from ..files._formats import is_path
 from .job import chunk_size, first_success, portable_source
-from .mean_job import Grouping, MeanJob, Member, Outcome, outcomes_in
+from .mean_job import Grouping, MeanAttempt, MeanJob, Member, outcomes_in, outcomes_of
 from .mean_results import Means
 from .soundings import Soundings, open_soundings
 
@@ -104,13 +104,13 @@ def _of_problems(given: Any, weights: Any, alpha: float, engine: str) -> MeanRes
         total.add(member.weight, member.position)
     if not total.count:
         raise InputError(NO_WEIGHT)
-    maker = TermMaker(alpha, engine)
 
-    def outcome_of(member: Member) -> Outcome:
-        problem = problems[member.position]
-        return Outcome.of(member, lambda: problem.id, lambda: maker(problem, total.share(member.weight)))
+    def attempt_at(member: Member) -> MeanAttempt:
+        attempt = MeanAttempt(member, total)
+        attempt.run(attempt.reduce, problems[member.position])
+        return attempt
 
-    outcomes = list(map(outcome_of, members))
+    outcomes = list(outcomes_of(map(attempt_at, members), Designer(alpha, engine)))
     terms = [outcome.term for outcome in outcomes if isinstance(outcome.term, Term)]
     if not terms:
         raise InputError(f"no problem can be solved; the first, {outcomes[0].id}: {outcomes[0].term}")
@@ -166,11 +166,11 @@ def _streamed(
         raise InputError(NO_WEIGHT)
     source = portable_source(soundings)
     job = MeanJob(source, soundings.settings, chunk_size(soundings), grouping, totals, alpha, engine)
-    maker = TermMaker(alpha, engine)
+    designer = Designer(alpha, engine)
 
     def rehearsal(sounding: tuple[Problem, bool]) -> Term:
-        problem, single_use = sounding
-        return maker(problem, Share(1.0, 1.0), single_use)
+        inquiry = reduced_sounding(*sounding)
+        return designer.design(inquiry, Share(1.0, 1.0)).term(inquiry)
 
     target = first_success(soundings, soundings._to_solve, rehearsal).target
     means = {group: Mean(total, target, alpha) for group, total in totals.items()}
