@@ -8,14 +8,14 @@ from typing import Any, cast
 import numpy as np
 
 from .._model.arrays import EPSILON, Array, in_shape
-from .._model.fit import GoodnessOfFit
+from .._model.fit import WHITE_NOISE, GoodnessOfFit
 from .._model.mean_result import LeftOut, MeanResult
 from .._model.results import Guarantee, IntervalResult, Status
 from .._support.errors import InputError
 from .mean_terms import Share, Target, Term
 from .optimal_estimation import OptimalEstimation
 from .prior_optimized import clipped
-from .quantiles import normal_quantile, quantile_with_room
+from .quantiles import normal_quantile
 from .rejection import judged
 
 BAD_RESIDUAL = "the data reject the model: no state explains them with this noise"
@@ -171,7 +171,7 @@ class Mean:
         std = np.sqrt(kept["variance"] + selected["variance"] + shared**2).reshape(2, -1)
         larger = std.max(axis=0)
         room = np.divide(kept["room"], larger, out=np.zeros_like(larger), where=larger > 0)
-        allowance = quantile_with_room(self._alpha, room) * std
+        allowance = WHITE_NOISE.bias_aware_quantile(self._alpha, room / 2) * std
         if selected["count"]:
             quantile = _quantile_over_subsets(selected["count"], self._weights.count)
             selected_std = np.sqrt(selected["variance"] + selected["shared"] ** 2).reshape(2, -1)
