@@ -1,7 +1,6 @@
 """An error that all soundings share, as each sounding of a mean should see it: as noise of low rank."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -71,19 +70,20 @@ class NoiseWithShared(GaussianNoise):
     def whiten_weights(self, weights: Array) -> Array:
         return self._scaled(self.own.whiten_weights(weights), self.stretch)
 
-    @cached_property
-    def gain(self) -> float:
-        """Rounding error is in proportion to a vector's size before it shrinks."""
-        return self.own.gain * float(self.stretch.max())
-
     @property
     def root_error(self) -> float:
-        return self.own.root_error
+        """The shared errors' part of y is rounded before it shrinks, and so are their directions."""
+        largest_effect = float(np.linalg.norm(self.loadings[0]))
+        return self.own.root_error + 3 * self._precision * self.own.gain * largest_effect
 
     def whitening_errors(self, white: Array) -> Any:
         unshrunk = self._scaled(white.T, self.stretch).T
-        in_shrinking = 2 * summing_error(len(white), len(self.stretch)) * column_norms(unshrunk)
+        in_shrinking = 2 * self._precision * column_norms(unshrunk)
         return self.own.whitening_errors(unshrunk) + in_shrinking
+
+    @property
+    def _precision(self) -> float:
+        return summing_error(len(self.std), len(self.stretch))
 
     def _scaled(self, white: Array, factors: Array) -> Array:
         """`white` with its part along each direction multiplied by that factor."""

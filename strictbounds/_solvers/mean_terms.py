@@ -29,7 +29,7 @@ from .route import Inquiry
 SMALLEST_RADIUS = 1e-3  # below it the engines' tolerance on the misfit would blur the design
 NO_REFERENCE = (
     "A sounding has no prior_mean that is independent of y, so its weights were designed for a state well "
-    "inside its bounds. That costs no coverage, but a prior_mean can shorten the interval greatly."
+    "inside its constraints. That costs no coverage, but a prior_mean may shorten the interval."
 )
 
 
@@ -158,9 +158,12 @@ class SoundingDesign:
         return self._problem.reference is None and bool(self._model.constraints.constrained_elements().any())
 
     def _state(self) -> Array:
-        if self._problem.reference is None:
-            return spread_of_states(self._model)[-2]  # too deep costs little length, too shallow much
-        return within_constraints(self._model, self._model.as_states(self._problem.reference, "prior_mean"))
+        model = self._model
+        if self._problem.reference is not None:
+            return within_constraints(model, model.as_states(self._problem.reference, "prior_mean"))
+        inside = spread_of_states(model)[-2]  # too deep costs little length, and too shallow much
+        middle = self._search.prepared.middle(inside)
+        return inside if middle is None else within_constraints(model, middle)
 
     def _error_sources(self) -> tuple[Array, Array]:
         noise = self._model.noise

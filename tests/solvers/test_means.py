@@ -186,7 +186,7 @@ def test_shared_errors_of_opposite_effect_cancel_and_like_ones_do_not():
 
 def test_a_large_shared_error_rejects_no_sounding():
     model = sb.LinearModel(np.ones((4, 1)), [1], noise_std=1)
-    effect = 1e3 * np.array([1, -1, 1, -1])
+    effect = 1e6 * np.array([1, -1, 1, -1])
     result = sb.mean_interval([sb.Problem(model, 5 + 2 * effect, shared_jacobian=effect)] * 9)
     assert (result.count, result.status) == (9, "ok")
     assert (result.lower, result.upper) == pytest.approx((5 - Z / 6, 5 + Z / 6))
@@ -248,6 +248,14 @@ def test_a_misfit_too_small_for_any_one_sounding_rejects_the_mean():
     with pytest.warns(sb.ModelMisfitWarning, match="reject"):
         result = sb.mean_interval([sb.Problem(model, [1.3, -1.3, 1.3, -1.3])] * 50)
     assert (result.count, result.status, result.guarantee) == (50, "rejected", "none")
+
+
+def test_without_a_reference_an_ellipsoid_is_designed_at_its_centre():
+    centre = np.array([400.0, -30.0])
+    model = nuisance_model(constraints=sb.Constraints.ellipsoid(centre, np.eye(2), 2.0))
+    problem = sb.Problem(model, model.predict(centre))
+    informed = sb.mean_interval([replace(problem, prior_mean=centre)] * 9)
+    assert sb.mean_interval([problem] * 9).length == pytest.approx(informed.length)
 
 
 def test_labels_and_odd_ends():
