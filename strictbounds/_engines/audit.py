@@ -9,6 +9,7 @@ Nothing here trusts how B or L' was found, so a wrong pivot or a zeroed entry sh
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Audit:
 
     def __init__(self, rows: Array, gains: Array, scale: Array, B: Array) -> None:
         """M is `rows`, with each row times its gain and each column over its scale."""
-        kind = np.longdouble if len(B) <= SMALL else np.float64
+        kind: Any = np.longdouble if len(B) <= SMALL else np.float64
         unit = float(np.finfo(kind).eps)
         M = rows.astype(kind) * gains[:, None] / scale
         self._B = B.astype(kind)

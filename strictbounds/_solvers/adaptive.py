@@ -45,6 +45,7 @@ class Adaptive(CuttableSolver):
 
     method = "adaptive"
     guarantee = Guarantee.FINITE_SAMPLE
+    needs_exact_covariance = True
 
     def __init__(
         self, model: LinearModel, reference: Any = None, alpha: float = 0.05, engine: str = "auto"

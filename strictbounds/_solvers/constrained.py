@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .._model.arrays import Array, Mask
 from .._model.compression import ReducedData
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
+from .._model.results import Guarantee
 from .end_notes import end_notes
 from .intervals import MISSING_DATA, Intervals
 from .reduced_solver import ReducedSolver
@@ -51,6 +52,18 @@ def some_draws(data: ReducedData, limits: Limits | None, which: Any) -> tuple[Re
 
 class CuttableSolver(ReducedSolver):
     """All that `SideInformation` asks of its base. A method that combines others subclasses this."""
+
+    needs_exact_covariance: ClassVar[bool] = False  # true if, near constraints, less noise is not covered
+
+    def __init__(self, model: LinearModel, alpha: float = 0.05) -> None:
+        super().__init__(model, alpha)
+        if model.noise.ridge and model.constraints.constrained_elements().any():
+            self.guarantee = self.constrained_guarantee()
+
+    def constrained_guarantee(self) -> Guarantee:
+        """The guarantee once there are constraints or cuts. A ridge overstates a singular covariance."""
+        unproved = self.needs_exact_covariance and self.model.noise.ridge
+        return Guarantee.APPROXIMATE if unproved else self.guarantee
 
     @abstractmethod
     def cut_by(self, cuts: Cuts, alpha: float) -> Self:

@@ -81,7 +81,7 @@ class SideInformation(ReducedSolver):
         reach = np.where(self._is_range, np.nan, self._reach(self.budgets))
         self._base = planner.cut_by(Cuts(self._rows, reach), self.gamma)
         self.method = f"side-information ({self._base.method})"
-        self.guarantee = self._base.guarantee
+        self.guarantee = self._base.constrained_guarantee()
 
     def simulate_side(self, x: Any, draws: int, rng: Any = None) -> Array:
         """(draws, columns): synthetic side values when the true state is `x`, (p,) or (draws, p).

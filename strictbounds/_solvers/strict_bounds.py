@@ -172,6 +172,7 @@ class Conditional(StrictBounds):
 
     method = "conditional"
     guarantee = Guarantee.FINITE_SAMPLE
+    needs_exact_covariance = True
 
     def __init__(self, model: LinearModel, alpha: float = 0.05, engine: str = "auto") -> None:
         if engine == "conic":

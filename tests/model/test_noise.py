@@ -127,3 +127,14 @@ def test_expected_counts_may_be_the_variance(level):
     model = sb.LinearModel(K, [1], noise_var=expected)
     assert sb.interval(model, expected).covers(level)
     assert sb.interval(model, np.random.default_rng(0).poisson(expected)).covers(level)
+
+
+def test_with_singular_noise_only_what_is_proved_is_called_finite_sample():
+    shares = np.array([0.2, 0.3, 0.5])
+    free = sb.LinearModel(np.eye(3), [1, 0, 0], noise_cov=1000 * (np.diag(shares) - np.outer(shares, shares)))
+    bounded = free.replace(constraints=sb.Constraints(lower=0))
+    y = 1000 * shares
+    assert sb.interval(free, y).guarantee == "finite-sample"
+    assert sb.PriorOptimized(bounded, y).solve(y).guarantee == "finite-sample"
+    assert sb.interval(bounded, y).guarantee == sb.Conditional(bounded).solve(y).guarantee == "approximate"
+    assert sb.SideInformation(free, [sb.Range(0)]).guarantee == "approximate"
