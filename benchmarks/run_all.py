@@ -11,6 +11,7 @@ RUNS = [
     ["engines.py"],
     ["interfaces.py", "--large"],
     ["guaranteed.py"],
+    ["convex.py"],
     ["scaling.py"],
     ["rounding.py"],
     ["studies.py"],

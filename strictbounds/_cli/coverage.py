@@ -13,7 +13,7 @@ from .._support.storage import require_writable, reserved
 from ..studies import coverage_study, plausible_truths
 from ..studies._truths import NEEDS
 from .main import ExitCode
-from .options import add_method_arguments, add_problem_arguments, data_stdout, load_problem
+from .options import add_method_arguments, add_problem_arguments, assumptions, data_stdout, load_problem
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -93,7 +93,7 @@ def _run(arguments: argparse.Namespace) -> ExitCode:
         checkpoint=checkpoint,
         progress=arguments.progress,
     )
-    study = replace(study, notes=(f"Truths: {origin}.", *study.notes))
+    study = replace(study, notes=(f"Truths: {origin}.", *assumptions(arguments), *study.notes))
 
     columns = study.columns()
     rows = list(zip(*(column.tolist() for column in columns.values()), strict=True))

@@ -17,7 +17,7 @@ from .._solvers.planning import single_functional
 from .._support.errors import InputError, ModelMisfitWarning
 from .._support.storage import reserved
 from .main import ExitCode
-from .options import add_problem_arguments, load_problem
+from .options import add_problem_arguments, assumptions, load_problem
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -97,7 +97,7 @@ def _run(arguments: argparse.Namespace) -> ExitCode:
             target=arguments.target,
             facts=dict(arguments.fact) if arguments.fact else None,
         )
-    print(*filter(None, [explanation, by_radius, breakdown]), sep="\n\n")
+    print(*filter(None, [*assumptions(arguments), explanation, by_radius, breakdown]), sep="\n\n")
     if by_radius and arguments.figure:
         _draw(by_radius, breakdown, arguments)
     if len(problem.model.H) > 1 and arguments.functional is None:

@@ -8,6 +8,7 @@ from typing import Any, TextIO
 from .. import files
 from .._model.problem import Problem
 from .._support.errors import InputError
+from ..files._settings import Settings
 
 
 def add_problem_arguments(
@@ -65,6 +66,29 @@ def add_problem_arguments(
         help="the column of a CSV file that holds an array, by heading or position from 0, as in y=value",
     )
     group.add_argument("--config", metavar="TOML", help="a file of these settings; arguments override it")
+    _add_assumptions(parser.add_argument_group("assuming more about the true state"))
+
+
+def _add_assumptions(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--prior-ellipsoid",
+        metavar="SIZE",
+        nargs="?",
+        const=True,
+        help="it lies in an ellipsoid of the file's own prior: of this radius, as in 5, or holding this "
+        "share of the prior, as in 99%%; by default 99.9%%",
+    )
+    for option, what in (
+        ("--smooth", "its second differences have a Euclidean norm of at most BOUND"),
+        ("--total-variation", "its absolute steps add up to at most BOUND"),
+    ):
+        group.add_argument(
+            option,
+            metavar="[PATTERN=]BOUND",
+            action="append",
+            default=[],
+            help=f"{what}, over the states of a pattern such as 'co2_*', or over all; repeat for each",
+        )
 
 
 def add_dialect_arguments(group: argparse._ActionsContainer) -> None:
@@ -106,6 +130,9 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "separator": arguments.separator,
         "decimal": arguments.decimal,
         "columns": _pairs(arguments.column, "--column takes OURS=COLUMN, as in y=value"),
+        "prior_ellipsoid": arguments.prior_ellipsoid,
+        "smooth": _bounds(arguments.smooth, "--smooth", "none"),
+        "total_variation": _bounds(arguments.total_variation, "--total-variation", "none"),
         "config": arguments.config,
     }
 
@@ -113,6 +140,13 @@ def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
 def load_problem(arguments: argparse.Namespace) -> Problem:
     """The problem that the arguments of `add_problem_arguments` name."""
     return files.load(arguments.file, **reading_options(arguments))
+
+
+def assumptions(arguments: argparse.Namespace) -> list[str]:
+    """A statement of the sets that the arguments add to the file's constraints, if they add any."""
+    options = reading_options(arguments)
+    del options["sounding"]
+    return Settings.of(**options).assumed.notes
 
 
 def data_stdout() -> TextIO:

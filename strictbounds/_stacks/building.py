@@ -17,10 +17,10 @@ from .._support.errors import InputError
 from ..files._settings import NOISE_ROLES, TEXT_ROLES, Settings
 from ..files._source import is_vector, texts
 from . import jpl
+from .assuming import assumed_constraints
 from .label_order import require_one_order_of_entries
 from .trimming import AXES, state_labels, with_flags, without_bad_channels, without_padding
 
-# A change in these needs no new model.
 NOT_MODEL = {"y", "id", "prior_mean", "prior_cov", "truth", "shared_jacobian", "shared_cov"}
 
 
@@ -57,6 +57,11 @@ class Builder:
             shared_cov=arrays.get("shared_cov"),
         )
 
+    @property
+    def not_model(self) -> set[str]:
+        """The roles that can change without a new model. The prior can, unless it gives an ellipsoid."""
+        return NOT_MODEL - {"prior_mean", "prior_cov"} if self.settings.assumed.ellipsoid else NOT_MODEL
+
     def _tidied(self, stored: dict[str, Any]) -> dict[str, Any]:
         """The arrays in our types and conventions, with only this sounding's usable channels and states."""
         arrays = {role: _converted(role, value, stored["K"].shape) for role, value in stored.items()}
@@ -79,7 +84,7 @@ class Builder:
         """An array that soundings share is the very same object each time."""
         last = self._last_model
         unchanged = {role for role, value in stored.items() if value is self._last_stored.get(role)}
-        if last and stored.keys() <= unchanged | NOT_MODEL:
+        if last and stored.keys() <= unchanged | self.not_model:
             return last
         if last and "noise_cov" in unchanged and last.n == len(arrays["K"]) == len(stored["noise_cov"]):
             arrays = arrays | {"noise_cov": last.noise}  # neither sounding dropped a channel
@@ -105,18 +110,22 @@ class Builder:
         )
 
     def _constraints(self, arrays: dict[str, Any], states: States) -> Constraints:
-        """The file's constraints, with the user's bounds put over them."""
+        """The file's constraints, with the user's bounds put over them, and the sets that were assumed."""
         lower = self.settings.bound("lower", arrays.get("lower"), states, self.names_vary)
         upper = self.settings.bound("upper", arrays.get("upper"), states, self.names_vary)
         rows = {role: arrays.get(role) for role in ("A", "b", "A_eq", "b_eq")}
-        return Constraints(lower, upper, **rows)
+        assumed = assumed_constraints(self.settings.assumed, arrays, states, self._priors_from_y(states))
+        return Constraints(lower, upper, **rows) & assumed
 
     def _prior_depends_on_y(self, model: LinearModel) -> bool:
         """A reference matters only through its distance to the constraints, so free elements do not count."""
+        from_y = self._priors_from_y(model.states)
+        return bool(from_y.any() and from_y[model.constraints.constrained_elements()].any())
+
+    def _priors_from_y(self, states: States) -> Mask:
         if not self.jpl or "prior_mean" in self.settings.variables:
-            return False
-        constrained = model.constraints.constrained_elements()
-        return bool(jpl.priors_from_y(model.names or ())[constrained].any())
+            return np.zeros(states.size, dtype=bool)
+        return jpl.priors_from_y(states.names or ())
 
 
 def _converted(role: str, value: Any, shape_of_K: tuple[int, int]) -> Any:

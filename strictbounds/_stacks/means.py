@@ -180,4 +180,6 @@ def _streamed(
                 outcome.add_to(means[outcome.member.group])
     heading = grouping.by if isinstance(grouping.by, str) else "group"
     results = {group: mean.result() for group, mean in means.items()}
-    return Means(results, None if grouping.by is None else heading, soundings.notes)
+    return Means(
+        results, None if grouping.by is None else heading, soundings.settings.assumed.notes + soundings.notes
+    )

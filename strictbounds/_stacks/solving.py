@@ -108,7 +108,11 @@ def require_not_input(target: Path, source: Any) -> None:
 
 
 def _input_notes(soundings: Soundings) -> list[str]:
-    return soundings.notes + [SHARED_UNUSED] * soundings.has("shared_jacobian")
+    return (
+        soundings.settings.assumed.notes
+        + soundings.notes
+        + [SHARED_UNUSED] * soundings.has("shared_jacobian")
+    )
 
 
 def _solve_one(

@@ -19,7 +19,7 @@ from ..files._naming import find_variables, locate, missing_variable
 from ..files._settings import ROLES, Settings, selects
 from ..files._source import Variable, in_memory, is_vector, readable, texts
 from .axes import CHANNEL, SOUNDING
-from .building import NOT_MODEL, Builder
+from .building import Builder
 from .field import Field
 from .label_order import require_one_order_of_soundings
 from .layout import Layout
@@ -57,7 +57,7 @@ class Soundings:
         self.build = Builder(settings, jpl, own_jacobians, names_vary, labelled, units, dropped)
         # If so, each model meets only one y.
         self._models_vary = any(
-            self._fields[role].axis is not None for role in self._fields.keys() - NOT_MODEL
+            self._fields[role].axis is not None for role in self._fields.keys() - self.build.not_model
         )
 
     def __len__(self) -> int:
@@ -231,6 +231,8 @@ def open_soundings(source: Any, **options: Any) -> Soundings:
     soundings = Soundings(source, Settings.of(**options))
     try:
         soundings.check_bound_names()
+        if soundings.settings.assumed.ellipsoid:
+            soundings.require("prior_mean", "prior_cov")
     except InputError:
         soundings.close()
         raise
@@ -250,6 +252,9 @@ def load(
     separator: str | None = None,
     decimal: str | None = None,
     columns: Mapping[str, str | int] | None = None,
+    prior_ellipsoid: bool | float | str | None = None,
+    smooth: Any = None,
+    total_variation: Any = None,
     config: str | os.PathLike[str] | None = None,
 ) -> Problem:
     """Read one problem.
@@ -278,6 +283,11 @@ def load(
         The decimal mark of CSV files that do not show it themselves.
     columns : mapping, optional
         The column of a CSV file that holds an array, by heading or position from 0, as in ``{"y": "value"}``.
+    prior_ellipsoid : bool, float or str, optional
+        Assume that the true state lies in an ellipsoid of the file's own prior. Give its radius, or the share
+        of the prior that it holds, as in "99%". True means "99.9%".
+    smooth, total_variation : float or mapping, optional
+        Assume these bounds, as in `Constraints`: on all states, or on those of each pattern in a mapping.
     config : path, optional
         A TOML file that sets the options above. Arguments override it.
 
@@ -287,6 +297,7 @@ def load(
     """
     options = {"variables": variables, "transpose": transpose, "axes": axes, "lower": lower, "upper": upper}
     options |= {"separator": separator, "decimal": decimal, "columns": columns}
+    options |= {"prior_ellipsoid": prior_ellipsoid, "smooth": smooth, "total_variation": total_variation}
     with open_soundings(source, config=config, drop_channels=drop_channels, **options) as soundings:
         if is_path(source) and os.path.isdir(source):
             for note in soundings.notes:

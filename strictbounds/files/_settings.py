@@ -12,6 +12,7 @@ import numpy as np
 from .._model.arrays import Array
 from .._model.states import States
 from .._support.errors import InputError
+from ._assumed_sets import NORMS, AssumedSets
 
 # The axes of each array: n channels, p states, m rows of A, e rows of A_eq, k functionals
 # and r errors that all soundings share.
@@ -32,7 +33,8 @@ NO_BOUND = {"lower": -np.inf, "upper": np.inf}
 _TOML_TYPES: dict[str, Any] = {"variables": dict, "transpose": list, "axes": dict, "columns": dict}
 _TOML_TYPES |= {"separator": str, "decimal": str}
 _TOML_TYPES |= dict.fromkeys(NO_BOUND, dict | list | int | float)
-_TOML_TYPES |= {"drop_channels": list | str | int}
+_TOML_TYPES |= {"drop_channels": list | str | int, "prior_ellipsoid": bool | str | int | float}
+_TOML_TYPES |= dict.fromkeys(NORMS, dict | int | float)
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Settings:
     columns: Mapping[str, str | int] = field(default_factory=dict)  # of a text file, by heading or position
     axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     drop_channels: Any = None
+    assumed: AssumedSets = field(default_factory=AssumedSets)
 
     @classmethod
     def of(
@@ -77,6 +80,9 @@ class Settings:
         drop_channels: Any = None,
         separator: str | None = None,
         columns: Mapping[str, str | int] | None = None,
+        prior_ellipsoid: Any = None,
+        smooth: Any = None,
+        total_variation: Any = None,
     ) -> "Settings":
         """Arguments override the file `config`."""
         stored = {} if config is None else _read_toml(Path(config))
@@ -98,7 +104,8 @@ class Settings:
         words = {role: _axis_words(role, value) for role, value in stated.items()}
         dropped = stored.get("drop_channels") if drop_channels is None else drop_channels
         dialect = Dialect.of(separator or stored.get("separator"), decimal or stored.get("decimal"))
-        return cls(mapped, turned, bounds, dialect, chosen, words, dropped)
+        assumed = AssumedSets.of(stored, prior_ellipsoid, smooth=smooth, total_variation=total_variation)
+        return cls(mapped, turned, bounds, dialect, chosen, words, dropped, assumed)
 
     def bound(self, side: str, stored: Any, states: States, skip_unknown: bool) -> Any:
         """The file's `stored` bound, with the user's entries put over it."""
