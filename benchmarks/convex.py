@@ -1,5 +1,7 @@
 """Lengths and speed in ellipsoids, boxes and norm balls: ``python benchmarks/convex.py``."""
 
+from dataclasses import replace
+
 import clarabel
 import numpy as np
 from common import best_time, format_time, reference_problem, show
@@ -127,7 +129,9 @@ def batch_speed(ocean, unfolding):
 
 
 if __name__ == "__main__":
-    problems = [reference_problem(name)[0] for name in ("oco2_ocean", "unfolding_80_smooth")]
-    lengths(*problems)
-    design_speed(problems[0])
-    batch_speed(*problems)
+    sounding, _ = reference_problem("oco2_ocean")
+    spectrum, known = reference_problem("unfolding_80_smooth")
+    spectrum = replace(spectrum, truth=known["truth"])
+    lengths(sounding, spectrum)
+    design_speed(sounding)
+    batch_speed(sounding, spectrum)
