@@ -117,6 +117,15 @@ class Intersection(StateSet):
         """The polyhedron's."""
         return self.flat.general_rows
 
+    @property
+    def is_centred(self) -> bool:
+        """Whether the polyhedron involves only the elements of ellipsoids."""
+        left = self.flat.constrained_elements()
+        for part in self.curved:
+            if isinstance(part, Ellipsoid):
+                left = left & ~part.constrained_elements()
+        return not left.any()
+
     def require_consistent(self, states: States) -> None:
         """Raise if some part is empty, or if the parts have no state in common."""
         for part in self.parts:

@@ -96,6 +96,11 @@ class StateSet(ABC):
         """How many linear constraints are not plain bounds."""
         return 0
 
+    @property
+    def is_centred(self) -> bool:
+        """Whether C has curved parts, and any linear constraint involves only the elements of ellipsoids."""
+        return False
+
     def report_outside(self, x: Array, states: States, noun: str) -> str:
         """A sentence on the first row of `x` that lies outside C, or nothing if none does."""
         outside = np.flatnonzero(~self.contains(x))

@@ -8,11 +8,11 @@ import numpy as np
 from .._engines.search import Limits
 from .._model.arrays import Array, Mask, as_vector, frozen
 from .._model.compression import ReducedData
-from .._model.ellipsoid import Ellipsoid
 from .._model.fit import GoodnessOfFit
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
 from .._model.results import Guarantee
+from .centring import central_reference
 from .constrained import ConstrainedSolver, Cuts, CuttableSolver, some_draws
 from .intervals import Intervals
 from .prior_optimized import PriorOptimized
@@ -36,8 +36,8 @@ class Adaptive(CuttableSolver):
     model : LinearModel
     reference : (p,) array, optional
         A guess at the state that **does not depend on y**, such as a prior mean. Without one, the reference
-        slides away from the bounds with the strength of the signal, and the ends allow for that. Where
-        ellipsoids hold every constrained element, their centre serves instead.
+        slides away from the bounds with the strength of the signal, and the ends allow for that. In an
+        ellipsoid, a norm ball or a tight box, the middle serves instead.
     alpha : float
     engine : {"auto", "path", "conic"}
         For the affine design. The conditional interval is always read from the path.
@@ -117,22 +117,10 @@ def _affine_solver(
     model: LinearModel, reference: Array | None, alpha: float, engine: str
 ) -> ConstrainedSolver:
     if reference is None:
-        reference = _centre(model)
+        reference = central_reference(model, alpha)
     if reference is None:
         return SlidingReference(model, alpha, engine)
     return PriorOptimized(model, reference, alpha, engine, bias_aware=True)
-
-
-def _centre(model: LinearModel) -> Array | None:
-    """The centre of C's ellipsoids, if it has any and they hold every constrained element."""
-    ellipsoids = [part for part in model.constraints.curved if isinstance(part, Ellipsoid)]
-    centre = np.zeros(model.p)
-    left = model.constraints.constrained_elements()
-    for ellipsoid in ellipsoids:
-        held = ellipsoid.constrained_elements()
-        centre[held] = (ellipsoid.centre @ ellipsoid.rows)[held]
-        left = left & ~held
-    return centre if ellipsoids and not left.any() else None
 
 
 def _disjoint(affine: Intervals, conditional: Intervals) -> Mask:

@@ -19,6 +19,7 @@ from . import ladder
 from .constrained import ConstrainedSolver, some_draws
 from .designing import Plan, plan_by_draw, plan_on_all
 from .intervals import Intervals
+from .noiseless import within_constraints
 from .prior_optimized import clipped
 from .remembering import remembered
 
@@ -89,9 +90,14 @@ class SlidingReference(ConstrainedSolver):
         groups = [np.flatnonzero(codes == code) for code in sorted(set(codes.tolist()) - {-1})]
         return [(Stretch(*segments[draws[0]].tolist()), draws) for draws in groups]
 
+    def _state(self, rung: int) -> Array:
+        """The path knows only the polyhedron around a curved C, and a state outside C designs poorly."""
+        state = self._path.state_at(ladder.RUNGS[rung])
+        return within_constraints(self.model, state) if self.model.constraints.curved else state
+
     def _plan(self, rung: int, limits: Limits | None) -> Plan:
         model = self.model
-        state = remembered(model, (InwardPath, rung), partial(self._path.state_at, ladder.RUNGS[rung]))
+        state = remembered(model, (InwardPath, rung), partial(self._state, rung))
         if limits is None:
             return plan_on_all(self._search, model, state, self.alpha)
         assert self._cuts is not None

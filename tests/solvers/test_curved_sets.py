@@ -12,6 +12,7 @@ from scipy import optimize, stats
 
 import strictbounds as sb
 from strictbounds._engines.cones import Cones
+from strictbounds._solvers.centring import central_reference
 
 C = sb.Constraints
 SEEDS = st.integers(0, 10**6)
@@ -313,3 +314,11 @@ def test_a_real_sounding_in_its_prior_is_known_to_under_4_ppm(reference):
     for constraints, longest in ((ellipsoid, 3.9), (C(mean - 3 * std, mean + 3 * std), 3.95)):
         model = problem.model.replace(constraints=problem.model.constraints & constraints)
         assert sb.interval(model, y, reference=mean).length.max() <= longest
+        assert sb.interval(model, y).length.max() <= longest
+
+
+def test_without_a_reference_only_a_tight_box_uses_its_middle():
+    model = sb.LinearModel([[1, 1]], [1, 0], noise_std=1)
+    assert central_reference(model.replace(constraints=C(0, 10)), 0.05) == pytest.approx([5, 5])
+    assert central_reference(model.replace(constraints=C(0, 1e4)), 0.05) is None
+    assert central_reference(model.replace(constraints=C(0, [10, np.inf])), 0.05) is None
