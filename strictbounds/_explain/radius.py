@@ -11,8 +11,8 @@ from .._model.constraints import Constraints
 from .._model.linear_model import LinearModel
 from .._solvers.optimal_estimation import OptimalEstimation
 from .._solvers.planning import planning_state, single_functional
-from .._solvers.prior_optimized import PriorOptimized
 from .._solvers.quantiles import normal_quantile
+from .._solvers.route import interval
 from .._support.errors import InputError
 from .._support.table import Table, Tabular, format_level, format_number
 from .ranking import length_heading
@@ -38,7 +38,7 @@ class RadiusSweep(Tabular):
     Attributes
     ----------
     radii, lengths : (cases,) arrays
-        Lengths are those of `PriorOptimized` for noiseless data at the centre, and NaN where the ellipsoid
+        Lengths are those of the default for noiseless data at the centre, and NaN where the ellipsoid
         misses the other constraints.
     baseline : float
         The length with no ellipsoid.
@@ -120,4 +120,4 @@ def _length(model: LinearModel | None, centre: Array, alpha: float) -> float:
     if model is None:
         return np.nan
     state = planning_state(model, centre)
-    return float(PriorOptimized(model, state, alpha).solve(model.predict(state)).length)
+    return float(interval(model, model.predict(state), alpha, state).length)

@@ -110,4 +110,5 @@ def test_the_real_sounding(reference):
     problem = sb.load(reference / "oco2_ocean.npz")
     sweep = sb.sweep_radius(problem.model, problem.prior_mean, problem.prior_cov, [1, 3, 9.1])
     assert sweep.oe_coverage == pytest.approx([0.95, 0.71, 0.0], abs=0.01)
+    assert sweep.lengths[-1] <= 3.9
     assert sweep.prior_radius == pytest.approx(9.1, abs=0.01)
