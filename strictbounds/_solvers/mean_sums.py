@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -102,8 +103,8 @@ class Mean:
                 count=1, variance=a**2 * term.variance, shared=a * shared, room=a * term.most_room
             )
 
-    def result(self) -> MeanResult:
-        """The interval for the weighted mean over the soundings that were kept."""
+    def result(self, assumptions: Sequence[str] = ()) -> MeanResult:
+        """The interval for the weighted mean over the soundings that were kept, with these notes first."""
         kept = self._kept
         labels = self._labels()
         labels["guarantee"] = Guarantee.APPROXIMATE if kept["approximate"] else Guarantee.FINITE_SAMPLE
@@ -115,7 +116,7 @@ class Mean:
         floors = kept["floors"] - rounding * kept["floor_sizes"] - self._noise_allowance()
         least = kept["least"] - rounding * kept["least_sizes"]
         lower, upper, crossed = clipped(floors[None] / kept["weight"], least[None] / kept["weight"])
-        notes = self._sounding_notes()
+        notes = [*assumptions, *self._sounding_notes()]
         notes += [SELECTED] * bool(self._selected["count"]) + [CROSSED] * (crossed is not None)
         result = MeanResult(
             **labels,

@@ -1,6 +1,7 @@
 """Means of a file's soundings, from Python and the command line. All data are synthetic."""
 
 import io
+from dataclasses import replace
 
 import h5py
 import joblib
@@ -126,6 +127,18 @@ def test_the_command_reports_what_it_left_out(tmp_path, capsys):
     assert pd.read_csv(left_out)["id"].tolist() == [101, 104, 107, 110]
     assert main(words) == 2
     assert "exists" in capsys.readouterr().err
+
+
+def test_the_prior_serves_as_an_ellipsoid_and_the_result_says_so(tmp_path, capsys):
+    arrays = stack() | {"prior_cov": 0.01 * np.eye(3)}
+    allowed = sb.Constraints(lower=0) & sb.Constraints.ellipsoid(arrays["prior_mean"], arrays["prior_cov"], 1)
+    problems = [replace(one, model=one.model.replace(constraints=allowed)) for one in problems_in(arrays)]
+    result = sb.mean_interval(arrays, prior_ellipsoid=1)
+    assert ends(result) == pytest.approx(ends(sb.mean_interval(problems)))
+    assert result.length < sb.mean_interval(arrays).length
+    assert result.notes[0].startswith("Assumed")
+    assert main(["mean", written(tmp_path, arrays), "--by", "region", "--prior-ellipsoid", "1"]) == 0
+    assert capsys.readouterr().out.count("Assumed") == 1
 
 
 def test_the_command_prints_csv(tmp_path, capsys):
