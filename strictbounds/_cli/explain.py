@@ -12,6 +12,7 @@ from .._explain.explanation import explain
 from .._explain.radius import RadiusSweep, sweep_radius
 from .._explain.yardstick import prior_stds
 from .._model.arrays import Array
+from .._model.ellipsoid import Ellipsoid
 from .._model.problem import Problem
 from .._solvers.planning import single_functional
 from .._support.errors import InputError, ModelMisfitWarning
@@ -117,15 +118,18 @@ def _against_radius(
             "--radii, --above, --below and --figure need a prior_cov, and a prior_mean independent of y"
         )
     model = single_functional(problem.model, arguments.functional or 0)
+    if any(isinstance(part, Ellipsoid) for part in model.constraints.curved):
+        raise InputError("--prior-ellipsoid fixes the radius, so leave it out to see other radii")
     prior = problem.reference, problem.prior_cov
-    by_radius = sweep_radius(model, *prior, arguments.radii or None, arguments.alpha)
+    elements = [index for index in range(model.p) if index not in problem.elements_from_y]
+    by_radius = sweep_radius(model, *prior, arguments.radii or None, arguments.alpha, elements=elements)
     if not has_conclusion:
         return by_radius, None
     if problem.y is None:
         raise InputError("--above and --below need data, but the file has no y")
     y = np.atleast_2d(problem.y)[0]
     return by_radius, breakdown_radius(
-        model, y, *prior, arguments.alpha, above=arguments.above, below=arguments.below
+        model, y, *prior, arguments.alpha, above=arguments.above, below=arguments.below, elements=elements
     )
 
 

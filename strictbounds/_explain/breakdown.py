@@ -98,6 +98,7 @@ def breakdown_radius(
     *,
     above: float | None = None,
     below: float | None = None,
+    elements: Any = None,
     functional: Any = None,
 ) -> Breakdown:
     """Find the radius of an ellipsoid at which the default interval stops showing θ > `above`, θ < `below`.
@@ -111,6 +112,8 @@ def breakdown_radius(
         As for `Constraints.ellipsoid`. They must not depend on y. The centre is also the reference state.
     above, below : float
         Give either, or both.
+    elements : optional
+        Positions, names or a pattern. The ellipsoid is on these alone, with their part of `centre` and `cov`.
     functional : int or str, optional
     """
     model = single_functional(model, functional)
@@ -119,7 +122,7 @@ def breakdown_radius(
     low, high = _limits(above, below)
 
     def rung_at(radius: float) -> Rung:
-        bounded = model if radius == np.inf else within_ellipsoid(model, centre, cov, radius)
+        bounded = model if radius == np.inf else within_ellipsoid(model, centre, cov, radius, elements)
         if bounded is None:
             return Rung(float(radius), np.nan, np.nan, str(Status.EMPTY), holds=False)
         problem = Problem(bounded, bounded.as_data(y), prior_mean=centre)

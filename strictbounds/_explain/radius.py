@@ -16,14 +16,21 @@ from .._solvers.route import interval
 from .._support.errors import InputError
 from .._support.table import Table, Tabular, format_level, format_number
 from .ranking import length_heading
+from .yardstick import as_prior_cov
 
 RADII = (0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100)
 PRIOR_SHARE = 0.999
 
 
-def within_ellipsoid(model: LinearModel, centre: Any, cov: Any, radius: float) -> LinearModel | None:
+def within_ellipsoid(
+    model: LinearModel, centre: Array, cov: Any, radius: float, elements: Any
+) -> LinearModel | None:
     """The model with the ellipsoid added to its own constraints; None if they have no state in common."""
-    ellipsoid = Constraints.ellipsoid(centre, cov, radius)
+    if elements is not None:
+        elements = model.states.select(elements, "elements")
+        centre = centre[elements]
+        cov = as_prior_cov(model, cov)[np.ix_(elements, elements)]
+    ellipsoid = Constraints.ellipsoid(centre, cov, radius, elements)
     ellipsoid.resolve(model.states)  # a fault in the ellipsoid itself is an error
     try:
         return model.replace(constraints=ellipsoid & model.constraints)
@@ -43,7 +50,7 @@ class RadiusSweep(Tabular):
     baseline : float
         The length with no ellipsoid.
     oe_coverage : (cases,) array
-        Optimal estimation's least coverage over the whole ellipsoid, whatever the other constraints.
+        Optimal estimation's least coverage over the ellipsoid on all elements, whatever the constraints.
     oe_length : float
     prior_radius : float
         The radius that holds 99.9% of the Gaussian prior.
@@ -85,6 +92,7 @@ def sweep_radius(
     radii: Any = None,
     alpha: float = 0.05,
     *,
+    elements: Any = None,
     functional: Any = None,
 ) -> RadiusSweep:
     """Length when (x − centre)' cov⁻¹ (x − centre) <= radius², besides the model's own constraints.
@@ -95,6 +103,8 @@ def sweep_radius(
         They are also optimal estimation's prior.
     radii : array, optional
         By default from 0.5 to 100.
+    elements : optional
+        Positions, names or a pattern. The ellipsoid is on these alone, with their part of `centre` and `cov`.
     functional : int or str, optional
     """
     model = single_functional(model, functional)
@@ -103,14 +113,17 @@ def sweep_radius(
     if not len(radii) or (radii <= 0).any():
         raise InputError("radii must hold one or more numbers, all of them positive")
     oe = OptimalEstimation(model, centre, cov, alpha)
-    lengths = [_length(within_ellipsoid(model, centre, cov, radius), centre, alpha) for radius in radii]
+    lengths = [
+        _length(within_ellipsoid(model, centre, cov, radius, elements), centre, alpha) for radius in radii
+    ]
+    count = len(model.states.select(elements, "elements"))
     return RadiusSweep(
         radii=radii,
         lengths=np.array(lengths),
         baseline=_length(model, centre, alpha),
         oe_coverage=oe.worst_coverage(radii),
         oe_length=float(2 * normal_quantile(alpha) * oe.posterior_std),
-        prior_radius=float(np.sqrt(chdtri(model.p, 1 - PRIOR_SHARE))),
+        prior_radius=float(np.sqrt(chdtri(count, 1 - PRIOR_SHARE))),
         alpha=alpha,
         model=model,
     )

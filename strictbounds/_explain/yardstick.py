@@ -31,12 +31,17 @@ def yardstick_for(model: LinearModel, state: Array, prior_cov: Any) -> Yardstick
     return Yardstick(prior_stds(model, prior_cov), is_prior=True)
 
 
-def prior_stds(model: LinearModel, prior_cov: Any) -> Array:
-    """The roots of the diagonal, which is all that is checked."""
+def as_prior_cov(model: LinearModel, prior_cov: Any) -> Array:
+    """Aligned with the state, and of the right shape."""
     cov = np.atleast_2d(aligned(prior_cov, "prior_cov", model.names, axes=(0, -1)))
     if cov.shape != (model.p, model.p):
         raise InputError(f"prior_cov must have shape {(model.p, model.p)}, but has shape {cov.shape}")
-    variances = np.diag(cov)
+    return cov
+
+
+def prior_stds(model: LinearModel, prior_cov: Any) -> Array:
+    """The roots of the diagonal, which is all that is checked."""
+    variances = np.diag(as_prior_cov(model, prior_cov))
     if not (np.isfinite(variances) & (variances >= 0)).all():
         raise InputError("prior_cov must have finite variances on its diagonal, none of them negative")
     return np.sqrt(variances)

@@ -27,6 +27,8 @@ class Problem:
         The change in y for each of r Gaussian errors that all soundings share. Only `mean_interval` uses it.
     shared_cov : (r, r) array, or None
         The covariance of those errors; by default the identity.
+    elements_from_y : tuple of int
+        Every element whose prior mean was computed from `y`, constrained or not.
     """
 
     model: LinearModel
@@ -38,6 +40,7 @@ class Problem:
     prior_from_y: bool = False
     shared_jacobian: Array | None = None
     shared_cov: Array | None = None
+    elements_from_y: tuple[int, ...] = ()
 
     @property
     def reference(self) -> Array | None:

@@ -53,6 +53,7 @@ class Builder:
             truth=None if truth is None else model.as_states(truth, "truth"),
             id=arrays.get("id", ""),
             prior_from_y=self._prior_depends_on_y(model),
+            elements_from_y=tuple(self._priors_from_y(model.states).nonzero()[0].tolist()),
             shared_jacobian=arrays.get("shared_jacobian"),
             shared_cov=arrays.get("shared_cov"),
         )

@@ -72,6 +72,22 @@ def test_a_rejected_or_empty_ellipsoid_supports_nothing():
     assert "empty or rejected" in [text.get_text() for text in legend.get_texts()]
 
 
+def test_an_ellipsoid_on_some_elements(model):
+    sweep = sb.sweep_radius(model, CENTRE, np.eye(2), [3], elements=1)
+    assert sweep.lengths == pytest.approx(sb.sweep_radius(model, CENTRE, COV, [3]).lengths, rel=1e-3)
+    assert sweep.prior_radius == pytest.approx(stats.norm.isf(0.0005))
+    assert 7.9 < sb.breakdown_radius(model, [20], CENTRE, np.eye(2), above=10, elements=1).radius < 8.4
+
+
+def test_priors_that_come_from_y_stay_out_of_the_ellipsoid(reference, capsys):
+    path = reference / "jpl_l2_land.h5"
+    problem = sb.load(path)
+    assert problem.elements_from_y
+    assert main(["explain", str(path), "--radii", "3"]) == 0
+    radius = stats.chi(problem.model.p - len(problem.elements_from_y)).ppf(0.999)
+    assert f"A radius of {radius:.3g} holds" in capsys.readouterr().out
+
+
 def test_bad_requests(model):
     with pytest.raises(sb.InputError, match="positive"):
         sb.sweep_radius(model, CENTRE, COV, [0])
@@ -104,6 +120,8 @@ def test_the_command_line(model, tmp_path, capsys):
     assert "exists" in capsys.readouterr().err
     assert main(["explain", path, "--radii", "--map", "prior_cov="]) == 2
     assert "need a prior_cov" in capsys.readouterr().err
+    assert main(["explain", path, "--radii", "--prior-ellipsoid"]) == 2
+    assert "fixes the radius" in capsys.readouterr().err
 
 
 def test_the_real_sounding(reference):
