@@ -12,7 +12,6 @@ from .scaling import largest_entries
 
 TOLERANCE = 1e-10
 SOLVED = {"Solved", "AlmostSolved"}
-INFEASIBLE = "PrimalInfeasible"
 
 
 class Block(NamedTuple):

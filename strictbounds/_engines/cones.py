@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from .._model.arrays import Array, Mask
-from .cone_program import INFEASIBLE, SOLVED, Block, ConeProgram
+from .cone_program import SOLVED, Block, ConeProgram
 from .prepare import Prepared
 from .program import Batch
 
@@ -52,14 +52,15 @@ class Cones:
         ]
         return np.max(sizes, axis=0) <= 1
 
-    def fit(self, draw: Draw, size: float) -> tuple[Array, bool]:
-        """The best state in the sets, scaled by `size`, or NaN; and whether they and the bounds conflict."""
+    def fit(self, draw: Draw, size: float) -> tuple[Array, Array]:
+        """The best state in the sets, scaled by `size`, or NaN; and a tilt that may prove none is better."""
         q = len(draw.start)
         misfit = self._ball(draw, 0.0)
         misfit.matrix[0, q] = -1.0
         problem = ConeProgram([*self._sets(draw, size), misfit], *self._flat(draw))
-        status, step, _ = problem.solve(np.eye(1, self._width, q)[0])
-        return draw.start + (step[:q] if status in SOLVED else np.nan), status == INFEASIBLE
+        status, step, duals = problem.solve(np.eye(1, self._width, q)[0])
+        tilt = self._multipliers(np.nan_to_num(duals)) @ self._gauge
+        return draw.start + (step[:q] if status in SOLVED else np.nan), tilt
 
     def tilts(self, draw: Draw, radius: float, costs: Array) -> Array:
         """(costs, rows): each end's multipliers of the sets' rows, or zeros. The radius may be infinite."""

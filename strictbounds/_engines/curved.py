@@ -23,13 +23,15 @@ from .ends import Ends
 from .floors import affine_floors, margins_below
 from .margins import Query
 from .meter import metered
-from .prepare import Prepared
+from .prepare import Costs, Prepared
 from .program import Batch, Program, Task
 from .reach import BLUR
 from .ridge import Ridge
 from .running import Request, batches, note_rays, unusable
 from .variables import Limits
 
+ATTEMPTS = 3
+FIT_TOLERANCE = 1e-4  # of the distance to the data, plus as much of one noise unit
 PATH_FIRST = EngineChoice("path")  # a tilted cost ties on whole faces, where interior points lose accuracy
 
 
@@ -121,12 +123,42 @@ class CurvedSearch:
             no_costs = Task(self._prepared.costs[:0], np.zeros(len(left)))
             answers, *_ = solve(program, batch.take(left), no_costs, self._choice)
             states[left] = np.where(np.isnan(answers.values[0])[:, None], np.nan, answers.centres)
-            for row in left[~self._cones.hold(states[left]) & ~np.isnan(answers.values[0])]:
-                state, contradictory[row] = self._cones.fit(Draw.of(batch, row, states[row]), size)
-                if np.isfinite(state).all():  # else the polyhedron's fit stays, which understates s²
-                    states[row] = state
+            left = left[~self._cones.hold(states[left]) & ~np.isnan(answers.values[0])]
         residuals = batch.y - states @ program.K.T
-        return Fits(states, np.vecdot(residuals, residuals), contradictory)
+        fits = Fits(states, np.vecdot(residuals, residuals), contradictory)
+        for row in left.tolist():
+            self._fit_by_cones(batch.take([row]), size, row, fits)
+        return fits
+
+    def _fit_by_cones(self, one: Batch, size: float, row: int, fits: Fits) -> None:
+        """Improve on the polyhedron's fit. Its misfit stays, and understates s², unless another is proved.
+
+        An optimiser is accurate only beside the length of its step, so each attempt starts from the last.
+        """
+        program = self._prepared.program
+        for _ in range(ATTEMPTS):
+            state, tilt = self._cones.fit(Draw.of(one, 0, fits.states[row]), size)
+            if np.isnan(state).any():
+                without_data = Program(program.K[:0], program.G, program.G_errors)
+                fits.contradictory[row] = self._excludes(
+                    without_data, one._replace(y=one.y[:, :0]), 1.0, tilt
+                )
+                return
+            fits.states[row] = state
+            distance = float(np.linalg.norm(one.y[0] - program.K @ state))
+            nearer = max(distance - FIT_TOLERANCE * (1 + distance), 0.0) ** 2
+            if nearer <= fits.misfits[row] or self._excludes(program, one, nearer, tilt):
+                fits.misfits[row] = distance**2
+                return
+
+    def _excludes(self, program: Program, one: Batch, allowed: float, tilt: Array) -> bool:
+        """Whether the tilt proves that no state in C has a misfit of `allowed` or less."""
+        nothing = np.zeros((1, program.shape[1]))
+        zero = Costs(nothing, nothing, np.zeros_like(self._prepared.gains[:1]), np.zeros((1, 1)), None)
+        cost = self._prepared.tilted(tilt[None, None], zero)
+        task = Task(cost.on_program, np.array([allowed]), False, cost_errors=cost.errors)
+        answers, *_ = solve(program, one, task, PATH_FIRST)
+        return bool(answers.values[1, 0] + cost.constants[0, 0] > 0) and not cost.gains.any()
 
     def _propose(self, batch: Batch, fits: Array, allowed: Array, draws: Indices, ends: Ends) -> None:
         """Put a tilt and a dual point for each end of these draws in `ends`."""

@@ -113,8 +113,11 @@ class Prepared:
         """Each row of the curved sets as a cost, then minus each."""
         return self._signed_costs(slice(len(self.costs), None), 0.0)
 
-    def tilted(self, tilts: Array) -> Costs:
-        """For tilts u, (2k, count, rows): the 2k·count costs h + A'u, each less the greatest u'Ax over C."""
+    def tilted(self, tilts: Array, signed: Costs | None = None) -> Costs:
+        """For tilts u, (2k, count, rows): the 2k·count costs h + A'u, each less the greatest u'Ax over C.
+
+        `signed` may take the place of the 2k costs h.
+        """
         count = tilts.shape[1]
         tilts = tilts.reshape(-1, tilts.shape[2])
         shares = np.hstack([np.maximum(tilts, 0.0), np.maximum(-tilts, 0.0)])
@@ -126,7 +129,8 @@ class Prepared:
         def error(own: Array, of_rows: Array) -> Array:
             return rounding * summed(np.abs(own), np.abs(of_rows))
 
-        signed, rows = self.signed, self.curved_rows
+        signed = signed or self.signed
+        rows = self.curved_rows
         split = np.split(tilts, np.cumsum([len(part.rows) for part in self.curved[:-1]], dtype=int), axis=1)
         greatest = np.array([part.greatest(own) for part, own in zip(self.curved, split, strict=True)])
         constants = summed(signed.constants, rows.constants) - error(signed.constants, rows.constants)

@@ -132,6 +132,17 @@ def test_a_wrong_proposal_costs_length_and_not_coverage(kind, monkeypatch):
     assert result.lower < lower < upper < result.upper
 
 
+@pytest.mark.parametrize("wrong", [np.zeros(P), np.full(P, np.nan)])
+def test_a_wrong_fit_neither_rejects_the_model_nor_empties_the_interval(wrong, monkeypatch):
+    model, in_cvxpy, x = scene("variation", 3)
+    y = model.simulate(x + 0.5 * (-1) ** np.arange(P), rng=1)
+    proposed = Cones.fit
+    monkeypatch.setattr(Cones, "fit", lambda *given: (wrong[: len(given[1].start)], proposed(*given)[1]))
+    result = sb.Simultaneous(model, alpha=1e-9).solve(y)
+    assert result.fit.s2 < direct_fit(model, in_cvxpy, y)
+    assert result.status == "ok"
+
+
 def shrinkage_length(radius, alpha):
     """For y = θ + ε and |θ| <= radius: the shortest interval of fixed length about some cy."""
 
@@ -322,3 +333,15 @@ def test_without_a_reference_only_a_tight_box_uses_its_middle():
     assert central_reference(model.replace(constraints=C(0, 10)), 0.05) == pytest.approx([5, 5])
     assert central_reference(model.replace(constraints=C(0, 1e4)), 0.05) is None
     assert central_reference(model.replace(constraints=C(0, [10, np.inf])), 0.05) is None
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.32])
+def test_a_real_sounding_is_covered_on_the_edge_of_its_prior(reference, alpha):
+    problem = sb.load(reference / "oco2_ocean.npz")
+    model = problem.model.replace(constraints=C.ellipsoid(problem.prior_mean, problem.prior_cov, 9.1))
+    affine = sb.PriorOptimized(model, problem.prior_mean, alpha)
+    solvers = {"affine": affine, "default": sb.Adaptive(model, alpha=alpha)}
+    coverage = sb.coverage_study(model, solvers, worst_states(model, affine.design), 4000, rng=0).coverage
+    error = 4 * np.sqrt(alpha * (1 - alpha) / 4000)
+    np.testing.assert_allclose(coverage["affine"], 1 - alpha, atol=error)
+    np.testing.assert_allclose(coverage["default"], 1 - 0.9 * alpha, atol=error)
