@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import time
 import warnings
 from functools import partial
 
@@ -9,9 +10,8 @@ import numpy as np
 from common import best_time, format_time, reference_problem, show
 
 import strictbounds as sb
-from strictbounds._engines.inward import InwardPath
-from strictbounds._engines.prepare import prepare
 from strictbounds._solvers.ladder import RUNGS
+from strictbounds._solvers.sliding import inward_path
 
 NAMES = [
     "oco2_ocean",
@@ -24,6 +24,8 @@ NAMES = [
 LEVELS = (0.32, 0.05)
 POSITIVE = sb.Constraints(lower=0)
 LENGTH_DRAWS, TIMED_DRAWS, COVERAGE_DRAWS = 2000, 1000, 20_000
+
+cpu_time = partial(best_time, clock=time.process_time)
 
 
 def scene(name, draws):
@@ -96,14 +98,15 @@ def counterexamples():
 
 def corners():
     upper = np.array([1.0, 5, 9, 30])
-    model = blurred(4, sb.Constraints(lower=-2, upper=upper))
-    yield from ((model, np.where(corner, upper, -2)) for corner in np.ndindex(2, 2, 2, 2))
+    for lower in (0.0, -4.0):  # the reference slides from the first, and is the centre for the second
+        model = blurred(4, sb.Constraints(lower, upper))
+        yield from ((model, np.where(corner, upper, lower)) for corner in np.ndindex(2, 2, 2, 2))
 
 
 def around_rungs():
     """Flat truths and spikes, whose S is on a rung or a half or a quarter of the way to the next."""
     model = blurred(8)
-    gains = InwardPath(prepare(model)).heading @ model.compression.R
+    gains = inward_path(model).heading @ model.compression.R
     signals = np.outer(np.append(RUNGS[0] / 2, RUNGS[:8]), [1, 1.25, 1.5]).ravel()
     for signal, shape in itertools.product(signals, [np.ones(8), *np.eye(8)[[1, 3, 5]]]):
         yield model, signal * shape / (gains @ shape)
@@ -162,10 +165,10 @@ def time_row(name):
     row = [name]
     for reference in (None, problem.prior_mean):
         solver = sb.Adaptive(model, reference)
-        rounds = [[best_time(partial(each.solve, y), 1)[1] for each in (solver, version_2)] for _ in range(5)]
+        rounds = [[cpu_time(partial(each.solve, y), 1)[1] for each in (solver, version_2)] for _ in range(5)]
         ours, theirs = np.min(rounds, axis=0)
-        _, first = best_time(lambda guess=reference: sb.interval(model.replace(), y[0], reference=guess))
-        _, later = best_time(partial(sb.interval, model, y[0], reference=reference))
+        _, first = cpu_time(lambda guess=reference: sb.interval(model.replace(), y[0], reference=guess))
+        _, later = cpu_time(partial(sb.interval, model, y[0], reference=reference))
         row += [format_time(ours / len(y)), f"{ours / theirs:.2f}", format_time(first), format_time(later)]
     return row
 
@@ -176,7 +179,7 @@ def times():
         "Without a reference, then with one. A draw is one of a batch. The first y includes building and "
         "factorising the model, and all set-up; the next is another call of sb.interval on that model."
     ]
-    show("The default's time on one core", ["problem", *columns, *columns], list(map(time_row, NAMES)), notes)
+    show("The default's CPU time", ["problem", *columns, *columns], list(map(time_row, NAMES)), notes)
 
 
 TABLES = {"lengths": lengths, "coverage": coverage, "times": times}

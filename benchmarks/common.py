@@ -21,14 +21,14 @@ def reference_problem(name):
     return sb.load(REFERENCE / f"{name}.npz"), dict(np.load(REFERENCE / f"{name}.expected.npz"))
 
 
-def best_time(work, repeats=5):
+def best_time(work, repeats=5, clock=time.perf_counter):
     """The result of `work`, and its least time in seconds on one core."""
     times = []
     with threadpool_limits(1):
         for _ in range(repeats):
-            start = time.perf_counter()
+            start = clock()
             result = work()
-            times.append(time.perf_counter() - start)
+            times.append(clock() - start)
     return result, min(times)
 
 

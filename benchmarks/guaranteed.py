@@ -25,9 +25,11 @@ def lengths(name):
         solver.solve(y) for solver in (*solvers, sb.PriorOptimized(model, reference), sb.OneAtATime(model))
     ]
     labels = [result.method for result in results]
-    for factor in (0.1, 10):
-        results.append(sb.interval(model, y, reference=factor * reference))
-        labels.append(f"prior-optimized, reference times {factor}")
+    results.append(sb.Adaptive(model).solve(y))
+    labels.append("adaptive, no reference")
+    for factor in (1, 0.1, 10):
+        results.append(sb.Adaptive(model, factor * reference).solve(y))
+        labels.append(f"adaptive, reference times {factor}")
     if name == "oco2_ocean":
         side = sb.SideInformation(model, [sb.Measurement("surface_pressure", std=10.0)], reference=reference)
         values = side.simulate_side(x, DRAWS, rng=1)

@@ -12,6 +12,7 @@ RUNS = [
     ["interfaces.py", "--large"],
     ["guaranteed.py"],
     ["convex.py"],
+    ["adaptive.py"],
     ["scaling.py"],
     ["rounding.py"],
     ["studies.py"],

@@ -7,9 +7,14 @@ from .._model.compression import ReducedData
 from .feasibility import feasible_batch
 from .prepare import Prepared
 
+NEAR_ZERO = 0.01  # of a range's width
+
 
 class InwardPath:
     """States that are equally many noise units inside every bound, or else midway between two.
+
+    A range that starts near zero is taken for a sign and a generous cap. Any other range is taken to lie
+    around a guess, so its variable stays in the middle.
 
     It is laid out in the program's variables. So shape constraints count as bounds, and unconstrained
     elements have no effect on the statistic.
@@ -27,14 +32,16 @@ class InwardPath:
         upper = prepared.upper[: K.shape[1]]
         from_upper = np.abs(upper) < np.abs(lower)
         nearer = np.where(from_upper, upper, lower)
-        bounded = np.isfinite(nearer)
-        self._corner = np.where(bounded, nearer, 0.0)
-        self._inward = np.where(from_upper, -1.0, 1.0) * bounded
         self._deepest = (upper - lower) / 2
+        bounded = np.isfinite(nearer)
+        inward = np.where(from_upper, -1.0, 1.0) * bounded
+        centred = np.abs(nearer) > NEAR_ZERO * (upper - lower)
+        self._corner = np.where(bounded, nearer, 0.0) + inward * np.where(centred, self._deepest, 0.0)
+        self._inward = np.where(centred, 0.0, inward)
 
         motion = K @ self._inward
         self._speed = float(np.linalg.norm(motion)) or 1.0
-        self.heading = prepared.weights(motion / self._speed, np.zeros(1)[: prepared.gains.shape[1]])
+        self.heading = prepared.weights(motion / self._speed, np.zeros(prepared.gains.shape[1]))
         zero = prepared.project(ReducedData(np.zeros((1, prepared.rank)), np.zeros(1))).y[0]
         self._start = (K @ self._corner - zero) @ motion / self._speed
 

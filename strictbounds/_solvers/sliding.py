@@ -10,8 +10,7 @@ from .._engines.ends import Caveats
 from .._engines.floors import Floors, margins_below
 from .._engines.inward import InwardPath
 from .._engines.margins import Query
-from .._engines.prepare import prepare
-from .._engines.search import Ball, Limits
+from .._engines.search import Ball, Limits, search_for
 from .._model.arrays import Array, Indices, Mask
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
@@ -22,6 +21,11 @@ from .intervals import Intervals
 from .noiseless import within_constraints
 from .prior_optimized import clipped
 from .remembering import remembered
+
+
+def inward_path(model: LinearModel) -> InwardPath:
+    """The states along which the reference slides."""
+    return remembered(model, InwardPath, lambda: InwardPath(search_for(model).prepared))
 
 
 class Stretch(NamedTuple):
@@ -80,7 +84,7 @@ class SlidingReference(ConstrainedSolver):
     @cached_property
     def _path(self) -> InwardPath:
         """On all of C, whatever the cuts."""
-        return remembered(self.model, InwardPath, lambda: InwardPath(prepare(self.model)))
+        return inward_path(self.model)
 
     def _stretches(self, data: ReducedData, usable: Mask) -> list[tuple[Stretch, Indices]]:
         """The usable draws, in groups that need the same rungs."""

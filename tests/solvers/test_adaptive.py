@@ -83,9 +83,9 @@ def test_each_sliding_end_keeps_its_own_level_on_and_between_rungs(signal, alpha
 
 @LEVELS
 def test_it_covers_at_the_corners_of_a_box(alpha):
-    model = blurred(4, constraints=sb.Constraints(lower=-2, upper=[1, 5, 9, 30]))
+    model = blurred(4, constraints=sb.Constraints(lower=[-2, -2, 0, 0], upper=[1, 5, 9, 30]))
     for corner in np.ndindex(2, 2, 2, 2):
-        x = np.where(corner, [1, 5, 9, 30], -2)
+        x = np.where(corner, [1, 5, 9, 30], [-2, -2, 0, 0])
         y = model.simulate(x, 2000, rng=1)
         for reference in (None, np.zeros(4)):
             assert_covers(sb.Adaptive(model, reference, alpha).solve(y), model.h @ x, alpha)
@@ -110,10 +110,20 @@ def test_it_covers_at_the_edge_of_a_curved_set(curved, alpha):
         )
 
 
-def test_an_ellipsoids_centre_stands_in_for_a_reference():
-    model = blurred(4, constraints=sb.Constraints.ellipsoid([1, 2, 3, 4], np.eye(4), 3))
+@pytest.mark.parametrize(
+    "around",
+    [sb.Constraints.ellipsoid([1, 2, 3, 4], np.eye(4), 3), sb.Constraints([-2, 1, 2, 2], [4, 3, 4, 6])],
+)
+def test_the_centre_of_an_ellipsoid_or_of_ranges_stands_in_for_a_reference(around):
+    model = blurred(4, constraints=around)
     y = model.simulate([1, 2, 3, 4], rng=0)
-    assert sb.interval(model, y).length == sb.interval(model, y, reference=[1, 2, 3, 4]).length
+    assert sb.interval(model, y).length == pytest.approx(sb.interval(model, y, reference=[1, 2, 3, 4]).length)
+
+
+def test_a_generous_cap_changes_nothing():
+    y = blurred().simulate(np.full(8, 20), rng=0)
+    capped = blurred(constraints=sb.Constraints(lower=0, upper=1e6))
+    assert sb.interval(capped, y).length == pytest.approx(sb.interval(blurred(), y).length)
 
 
 @LEVELS
@@ -156,15 +166,11 @@ def test_it_is_the_intersection_of_its_parts_or_else_the_conditional_one(seed):
     data = model.compression.reduce(y)
     outer = sb.Conditional(model, 0.005).find_ends(data)
     for reference in (None, case.truth, case.rng.normal(0, 1e3, model.p)):
-        part = (
-            SlidingReference(model, 0.045)
-            if reference is None
-            else sb.PriorOptimized(model, reference, 0.045, bias_aware=True)
-        )
-        affine = part.find_ends(data)
+        solver = sb.Adaptive(model, reference)
+        affine = solver._affine.find_ends(data)
         both = np.array([np.fmax(affine.lower, outer.lower), np.fmin(affine.upper, outer.upper)])
         apart = (both[0] > both[1]) | (affine.crossed is not None and affine.crossed)
-        result = sb.Adaptive(model, reference).find_ends(data)
+        result = solver.find_ends(data)
         assert_same_ends(
             [result.lower, result.upper], np.where(apart, [outer.lower, outer.upper], both), 1e-6
         )
