@@ -11,18 +11,12 @@ from oracle import ExactProblem, dot, inequalities, matrix, rational
 from scipy.special import chdtri
 
 import strictbounds as sb
+from strictbounds._solvers.centring import central_reference
 
 QUANTILE_ERROR = 1e-12  # χ² quantiles are doubles too, so promises are judged this much inside them
 VERSION_2_TOLERANCE = 1e-6  # of the length
 RESOLUTION = 1e-13  # an exact length below this share of h'x is too near the doubles' spacing to compare with
-
-# The ball whose states each method must hold, if not the one of radius z. The default's affine part may cut
-# version 2's interval, and with a reference its bias-aware critical value may fall to the one-sided quantile.
-PROMISES = {
-    "simultaneous": "version 1",
-    "adaptive, reference": "within one-sided z",
-    "interval, reference": "within one-sided z",
-}
+AFFINE_SHARE = 0.9  # of the default's α
 
 
 @dataclass(frozen=True)
@@ -84,7 +78,8 @@ def exact_intervals(problem, exact):
     alpha = SIDE_GAMMA if problem.side else problem.alpha
     z2, chi2 = (rational(chdtri(dof, alpha) * (1 - QUANTILE_ERROR)) for dof in (1, len(problem.y)))
     balls = {"within z": z2, "version 1": chi2, "version 2": exact.s2 + z2}
-    balls["within one-sided z"] = rational(chdtri(1, 2 * alpha) * (1 - QUANTILE_ERROR))
+    for name, level in (("within the default's z", alpha), ("within its one-sided z", 2 * alpha)):
+        balls[name] = rational(chdtri(1, AFFINE_SHARE * level) * (1 - QUANTILE_ERROR))
     h = matrix(problem.arguments["h"])
     least, greatest = (exact.extremes(cost, list(balls.values())) for cost in (h, -h))
     return {
@@ -133,10 +128,25 @@ def shortfall(ends, promised, centre):
     return gap / length if length else math.inf
 
 
-def verdict(method, result, intervals, centre, resolution):
+def promise(method, problem, model):
+    """The ball whose states the method must hold. The default need not hold version 2's interval."""
+    if method == "simultaneous":
+        return "version 1"
+    if not method.startswith(("adaptive", "interval")):
+        return "within z"
+    if problem.side:
+        return "within the default's z"
+    if not model.constraints.constrained_elements().any():
+        return "within z"
+    slides = "reference" not in method and central_reference(model, AFFINE_SHARE * problem.alpha) is None
+    # At a fixed reference, the bias-aware critical value may fall to the one-sided quantile.
+    return "within the default's z" if slides else "within its one-sided z"
+
+
+def verdict(method, result, intervals, centre, resolution, ball="within z"):
     status = str(np.ravel(result.status)[0])
     ends = [float(np.ravel(end)[0]) for end in (result.lower, result.upper)]
-    promised = intervals[PROMISES.get(method, "within z")]
+    promised = intervals[ball]
     if math.isnan(ends[0]) or math.isnan(ends[1]):
         return Verdict(method, status, math.inf if promised and status != "failed" else 0.0)
     short = shortfall(ends, promised, centre) if promised else 0.0
@@ -166,4 +176,7 @@ def judge(problem):
         warnings.simplefilter("ignore", sb.ModelMisfitWarning)
         found = results(problem, model)
     resolution = RESOLUTION * abs(float(centre))
-    return [verdict(name, result, intervals, centre, resolution) for name, result in found.items()]
+    return [
+        verdict(name, result, intervals, centre, resolution, promise(name, problem, model))
+        for name, result in found.items()
+    ]
