@@ -32,7 +32,7 @@ def main(setting):
         side = sb.Measurement(element, errors[9])
         label = f"version 3, {model.states.label(element)} ± {side.std:.2g} {units}".strip()
         solvers["prior-optimized"] = sb.PriorOptimized(model, reference)
-        solvers[label] = sb.SideInformation(model, side, reference=reference)
+        solvers[label] = sb.SideInformation(model, side, reference=reference, base=sb.PriorOptimized)
     if setting.has_prior:
         truths, origin = setting.ten_states("prior"), "from the prior, spanning the operational coverage"
     else:
