@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._model.arrays import Array, Indices
+from .._model.arrays import Array, Indices, Mask
 from .._model.compression import ReducedData
+from .._model.factorisation import SAFE_NORMS
 from .ends import Caveats, Ends
 from .kernels.pricing import price_points
 from .margins import NOTICEABLE, Query, doubt
@@ -18,8 +19,6 @@ from .prepare import Costs, Prepared
 from .program import Batch, Task
 from .reach import BLUR, SIZE
 from .variables import Limits
-
-LARGEST_WEIGHT = 1e150  # its square would overflow, and the end is as good as infinite
 
 
 class Floors(NamedTuple):
@@ -77,11 +76,11 @@ def _tilted_at_once(prepared: Prepared, ends: Ends, tilts: Array) -> tuple[Array
 def _priced(
     prepared: Prepared, signed: Costs, ends: Ends, which: Indices, limits: Limits | None
 ) -> tuple[Array, Floors]:
-    enormous = np.abs(ends.points[..., ends.program.shape[1] : -1]).max(axis=2, initial=0.0) > LARGEST_WEIGHT
-    found = np.isfinite(ends.values) & ~enormous
+    m, q, _ = ends.program.shape
+    found = np.isfinite(ends.values) & _can_be_squared(signed.gains)[:, None]
+    found &= _can_be_squared(ends.points[..., q : q + m]) & np.isfinite(ends.points[..., :-1]).all(axis=2)
     absent = np.where(np.isnan(ends.values), np.nan, -np.inf)
     points = np.where(found[..., None], ends.points, 0.0)
-    m, q, _ = ends.program.shape
     w = np.zeros((*found.shape, prepared.program.shape[0]))
     w[..., :m] = points[..., q : q + m]
     weights = prepared.weights(w, signed.gains[:, None] * found[..., None])
@@ -96,10 +95,16 @@ def _priced(
     )
     values += signed.constants + signed.gains @ zero.absorbed.T
     values = np.where(found[:, which], values, absent[:, which])
-    per_blur = np.sqrt(np.vecdot(weights, weights))[:, which] + (
-        0.0 if signed.leaks is None else signed.leaks
-    )
+    per_blur = np.sqrt(np.vecdot(weights, weights))[:, which]
+    if signed.leaks is not None:
+        per_blur += signed.leaks
     return weights.swapaxes(0, 1), Floors(values.T, per_blur.T, (rates * found[:, which]).T)
+
+
+def _can_be_squared(weights: Array) -> Mask:
+    """Along the last axis. Other weights give no end, since their norm would be lost."""
+    largest = np.abs(weights).max(axis=-1, initial=0.0)
+    return (largest == 0) | ((SAFE_NORMS[0] < largest) & (largest < SAFE_NORMS[1]))
 
 
 def range_floors(prepared: Prepared, ranges: Ends, limits: Limits | None) -> Floors:

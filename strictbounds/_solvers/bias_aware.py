@@ -75,11 +75,12 @@ def _candidates(search: Search, model: LinearModel, middle: Array, radii: Array)
     """The weights, about half the range of their bias, and their standard error, on axes (radii, k)."""
     k = len(model.H)
     ends = search.ends(noiseless_data(model, middle, len(radii)), Ball(radii**2), keep=True)
-    weights, _ = affine_floors(search.prepared, ends, np.arange(len(radii)), None)
+    weights, floors = affine_floors(search.prepared, ends, np.arange(len(radii)), None)
     norms = np.linalg.norm(weights, axis=-1)
     std = (norms[:, :k] + norms[:, k:]) / 2
-    w = np.where(np.isfinite(ends.values)[..., None], ends.found.w, 0.0).swapaxes(0, 1)
-    bias = np.where(np.isfinite(ends.lengths()), ends.lengths() / 2 - radii[:, None] * std, np.nan)
+    usable = np.isfinite(floors.values)
+    w = np.where(usable[..., None], ends.found.w.swapaxes(0, 1), 0.0)
+    bias = np.where(usable[:, :k] & usable[:, k:], ends.lengths() / 2 - radii[:, None] * std, np.nan)
     return (w[:, :k] - w[:, k:]) / 2, bias, std
 
 

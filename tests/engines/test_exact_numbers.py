@@ -135,3 +135,11 @@ def test_a_wrong_presolve_shows_in_its_errors(monkeypatch):
     result = sb.Simultaneous(model.replace()).solve([10.0, 20, 30])
     assert result.lower < wanted.lower < wanted.upper < result.upper < np.inf
     assert "widened" in result.notes[0]
+
+
+@pytest.mark.parametrize("constraints", [None, sb.Constraints(lower=0)])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_weights_whose_squares_leave_the_doubles_give_no_short_interval(unit, constraints):
+    model = sb.LinearModel([[1, 0.5], [0.5, 1]], [unit, unit], noise_std=1, constraints=constraints)
+    for result in (sb.interval(model, [20, 25]), sb.PriorOptimized(model, [10, 20]).solve([[20, 25]])):
+        assert np.all(result.covers(28.2 * unit) & result.covers(31.8 * unit))

@@ -10,6 +10,8 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..._support.interrupts import interruptibly
 
 try:
@@ -57,13 +59,14 @@ def uncompiled(function: Function) -> Function:
 
 def entry_point(function: Function) -> Function:
     """Compile and cache a function that Python calls. It releases the GIL."""
+    quiet: Any = np.errstate(all="ignore")(function)  # as compiled code is about inf and NaN
     if not COMPILED:
-        return function
+        return quiet
     # The cache watches one file only, so its name must change when a callee in another file does.
     function.__qualname__ += f"_{_DIGEST}"
     dispatcher = _njit(function, nogil=True, **_OPTIONS)
     if dispatcher is function:  # NUMBA_DISABLE_JIT is set
-        return function
+        return quiet
     with suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = _ForgivingCache(function)
     dispatcher.compile = partial(interruptibly, math.inf, dispatcher.compile)  # LLVM ignores Ctrl-C

@@ -26,6 +26,18 @@ def dot(a: Array, b: Array) -> float:
     return total
 
 
+@inlined
+def norm(a: Array) -> float:
+    """‖a‖; or Σ|a|, which is no smaller, where the squares may have underflowed."""
+    squares = dot(a, a)
+    if squares > 1e-280:
+        return squares**0.5
+    total = 0.0
+    for i in range(len(a)):
+        total += abs(a[i])
+    return total
+
+
 @kernel
 def absolute_dot(a: Array, b: Array) -> float:
     """|a|'|b|, which scales the rounding error of a'b."""

@@ -12,7 +12,7 @@ from ..._model.arrays import Array
 from .bound import OUTWARD_MARGIN, ROUNDING, ROW_TERMS, C, dual_bound, reduce_cost
 from .jit import entry_point, kernel, spliced
 from .points import FIT, RAY, Instance, parts_of
-from .vectors import absolute_dot, dot
+from .vectors import absolute_dot, dot, norm
 
 GAP_TOLERANCE = 2e-7  # of the distance from the fit to the end; for a fit, of the noise variance
 FEASIBILITY_TOLERANCE = 1e-9  # of the terms in a row
@@ -56,7 +56,7 @@ def certified(problem: Instance, centre: Array, point: Array, work: Array) -> tu
     misfit, alignment, mismatch = _residual_terms(problem, x, w)
     is_fit = radius2 == FIT
     radius = math.sqrt(max(misfit, 1.0) if is_fit else radius2)
-    w_norm = math.sqrt(dot(w, w))
+    w_norm = norm(w)
     scales = _scales(problem, x, centre, radius, radius if is_fit else w_norm)
 
     row_gap, row_terms = _row_gap(problem, x, multipliers, scales.extent)
