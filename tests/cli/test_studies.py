@@ -52,7 +52,7 @@ def test_the_command_agrees_with_the_library(folder):
 
 
 def test_an_interrupted_command_resumes(monkeypatch):
-    solve, sizes = sb.Conditional.find_ends, []
+    solve, sizes = sb.Adaptive.find_ends, []
 
     def interrupted_once(solver, data, *rest):
         sizes.append(len(data.outside))
@@ -60,7 +60,7 @@ def test_an_interrupted_command_resumes(monkeypatch):
             raise KeyboardInterrupt
         return solve(solver, data, *rest)
 
-    monkeypatch.setattr(sb.Conditional, "find_ends", interrupted_once)
+    monkeypatch.setattr(sb.Adaptive, "find_ends", interrupted_once)
     assert [coverage({}, "--draws", "5000", "-o", "resumed.csv") for _ in range(2)] == [130, 0]
     assert sizes.count(1000) == 6
     coverage({}, "--draws", "5000", "-o", "whole.csv")
