@@ -1,7 +1,7 @@
 """An error that all soundings share, as each sounding of a mean should see it: as noise of low rank."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,8 +13,16 @@ from .noise import GaussianNoise
 from .problem import Problem
 
 
-def shared_effects(problem: Problem) -> Array | None:
-    """(r, n): the change in y for each of r independent, standard normal errors; None if there are none."""
+class SharedErrors(NamedTuple):
+    """One sounding's view of the errors. Soundings can add their effects only if the rest is the same."""
+
+    effects: Array  # (r, n): the change in y for each of r independent, standard normal errors
+    names: list[Any] | None
+    cov: Array
+
+
+def shared_errors(problem: Problem) -> SharedErrors | None:
+    """None if the problem has none."""
     model = problem.model
     if problem.shared_jacobian is None:
         if problem.shared_cov is not None:
@@ -25,12 +33,13 @@ def shared_effects(problem: Problem) -> Array | None:
     if jacobian.ndim != 2 or len(jacobian) != model.n or not jacobian.size:
         raise InputError(f"shared_jacobian must have shape ({model.n}, errors), but has shape {given.shape}")
     require_finite(jacobian, "shared_jacobian")
-    if problem.shared_cov is None:
-        return jacobian.T
     errors = getattr(problem.shared_jacobian, "columns", None)
     labels = None if errors is None else list(errors)
+    if problem.shared_cov is None:
+        return SharedErrors(jacobian.T, labels, np.eye(jacobian.shape[1]))
     matrix = np.atleast_2d(aligned(problem.shared_cov, "shared_cov", labels, axes=(0, -1)))
-    return Covariance.from_matrix(matrix, "shared_cov", jacobian.shape[1]).whiten_weights(jacobian).T
+    covariance = Covariance.from_matrix(matrix, "shared_cov", jacobian.shape[1])
+    return SharedErrors(covariance.whiten_weights(jacobian).T, labels, matrix)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,7 +57,7 @@ class NoiseWithShared(GaussianNoise):
 
     @classmethod
     def of(cls, own: GaussianNoise, effects: Array, multiple: float) -> Self:
-        """From `shared_effects`."""
+        """From the `effects` of `SharedErrors`."""
         U, s, V = np.linalg.svd(own.whiten(effects).T, full_matrices=False)
         stretch = np.hypot(1.0, np.sqrt(multiple) * s)
         return cls(own.std, own.root, own=own, directions=U.T, loadings=s[:, None] * V, stretch=stretch)

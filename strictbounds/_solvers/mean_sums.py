@@ -22,6 +22,8 @@ from .rejection import judged
 BAD_RESIDUAL = "the data reject the model: no state explains them with this noise"
 BAD_FIT = "the data reject the model: no state that the constraints allow explains them"
 NOTHING_LEFT = "every sounding was left out"
+LEAST_KEPT_SHARE = 1e-100  # of the weight; the squares of smaller shares could underflow
+LITTLE_LEFT = "the soundings that were kept have next to no weight; give those left out a weight of zero"
 CROSSED = "The affine ends crossed: no allowed states lay between them, so they were swapped."
 SELECTED = (
     "The interval is wider, so that it still covers although some soundings were left out for data that "
@@ -80,7 +82,8 @@ class Mean:
         self._kept = Sums()
         self._selected = Sums()  # left out for a misfit that is not independent of their errors
         self._left_out: list[LeftOut] = []
-        self._shared_counts: set[int] = set()
+        self._shared_names: list[Any] | None = None
+        self._shared_cov: Array | None = None
         self._notes: Counter[str] = Counter()
         self._first_noted: dict[str, str] = {}
 
@@ -91,7 +94,8 @@ class Mean:
     def add(self, position: int, id: str, weight: float, term: Term) -> None:
         """Keep a sounding, unless its data reject its model."""
         self._require_alike(id, term)
-        a = weight / self._weights.total
+        self._require_same_errors(id, term)
+        a = max(weight / self._weights.total, math.ulp(0.0))  # an infinite end stays infinite
         if not (term.bad_residual or term.rejected):
             self._keep(id, a, term)
             return
@@ -109,9 +113,11 @@ class Mean:
         labels = self._labels()
         labels["guarantee"] = Guarantee.APPROXIMATE if kept["approximate"] else Guarantee.FINITE_SAMPLE
         labels |= {"method": "mean", "left_out": tuple(self._left_out), "count": int(kept["count"])}
-        if not kept["count"]:
+        if kept["weight"] < LEAST_KEPT_SHARE:
             nothing = np.full(len(self._target.functional_names), np.nan)
-            return MeanResult(**labels, **self._ends(nothing, nothing), reasons={0: NOTHING_LEFT})
+            reason = LITTLE_LEFT if kept["count"] else NOTHING_LEFT
+            note = f"There is no interval, since {reason}."
+            return MeanResult(**labels, **self._ends(nothing, nothing), reasons={0: reason}, notes=(note,))
         rounding = (kept["count"] + 4) * EPSILON  # relative to the sizes of a sum's terms
         floors = kept["floors"] - rounding * kept["floor_sizes"] - self._noise_allowance()
         least = kept["least"] - rounding * kept["least_sizes"]
@@ -157,11 +163,29 @@ class Mean:
                 f"a mean needs the same functionals and units throughout, but sounding {id} has "
                 f"{term.target}, and the first has {self._target}"
             )
-        self._shared_counts |= {term.gains.shape[1]} - {0}
-        if len(self._shared_counts) > 1:
+
+    def _require_same_errors(self, id: str, term: Term) -> None:
+        """Gains add column by column, so each column must stand for one error throughout."""
+        if term.shared_cov is None:
+            return
+        if self._shared_cov is None:
+            self._shared_cov = term.shared_cov
+        self._shared_names = self._shared_names or term.shared_names
+        counts = sorted({len(self._shared_cov), len(term.shared_cov)})
+        if len(counts) > 1:
             raise InputError(
                 f"shared_jacobian needs a column for each shared error, but soundings up to {id} have "
-                f"{' and '.join(map(str, sorted(self._shared_counts)))}; use zeros where one has no effect"
+                f"{' and '.join(map(str, counts))}; use zeros where one has no effect"
+            )
+        if term.shared_names not in (None, self._shared_names):
+            raise InputError(
+                f"shared_jacobian has the columns {term.shared_names} in sounding {id}, but "
+                f"{self._shared_names} before it; give every sounding the same columns in the same order"
+            )
+        if not np.array_equal(term.shared_cov, self._shared_cov):
+            raise InputError(
+                f"shared errors have one covariance, but sounding {id} has another shared_cov than those "
+                "before it; if the errors affect it more or less, scale its shared_jacobian instead"
             )
 
     def _noise_allowance(self) -> Array:

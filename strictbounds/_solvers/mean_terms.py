@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .._model.compression import ReducedData
 from .._model.fit import REJECTION_LEVEL
 from .._model.linear_model import LinearModel
 from .._model.problem import Problem
-from .._model.shared_errors import NoiseWithShared, shared_effects
+from .._model.shared_errors import NoiseWithShared, SharedErrors, shared_errors
 from .._support.errors import InputError, StrictBoundsError
 from .designing import plan_on_all
 from .end_notes import end_notes
@@ -27,6 +27,7 @@ from .rejection import goodness_of_fit
 from .route import Inquiry
 
 SMALLEST_RADIUS = 1e-3  # below it the engines' tolerance on the misfit would blur the design
+SMALLEST_SHARE = 1e-12  # a design for less would inflate the shared errors until rounding hid the rest
 NO_REFERENCE = (
     "A sounding has no prior_mean that is independent of y, so its weights were designed for a state well "
     "inside its constraints. That costs no coverage, but a prior_mean may shorten the interval."
@@ -59,9 +60,11 @@ class Term(NamedTuple):
     most_room: Array  # (k,): a cap on it that does not depend on y
     variance: Array  # (2k,): of the error, from the sounding's own noise
     gains: Array  # (2k, r): of the error, on each standardised shared error
+    shared_names: list[Any] | None
+    shared_cov: Array | None
     misfits: Array  # s², its degrees of freedom, and the same two for the constraints' absence and rise
-    bad_residual: bool  # the residual that no state or shared error can change is too large
-    rejected: bool  # by the whole test of fit
+    bad_residual: bool  # a residual that is independent of the errors is too large
+    rejected: bool  # by any test of fit
     posterior: Array | None  # (2, k): the mean and variance of optimal estimation
     notes: tuple[str, ...]
 
@@ -104,7 +107,8 @@ class SoundingDesign:
     def __init__(self, problem: Problem, share: Share, alpha: float, choice: EngineChoice) -> None:
         self._problem = problem
         self._share = share
-        self._model = model = _with_shared_errors(problem, share)
+        self._shared = shared_errors(problem)
+        self._model = model = _with_shared_errors(problem.model, self._shared, share)
         self._search = search_for(model, choice)
         radius = max(model.noise.quantile(alpha) * share.of_norm, SMALLEST_RADIUS)
         state = self._state()
@@ -121,7 +125,7 @@ class SoundingDesign:
         if problem.model is not own.model or share != self._share or problem.prior_from_y != own.prior_from_y:
             return False
         names = ("prior_mean", "prior_cov", "shared_jacobian", "shared_cov")
-        return all(np.array_equal(getattr(problem, name), getattr(own, name)) for name in names)
+        return all(_same(getattr(problem, name), getattr(own, name)) for name in names)
 
     def term(self, inquiry: Inquiry) -> Term:
         """For a `reduced_sounding` that this design serves."""
@@ -137,6 +141,8 @@ class SoundingDesign:
         residual, spare_channels = self._residual(y, data)
         if np.isnan(residual):
             raise InputError("y is too large for its misfit to be computed")
+        large_residual = bool(model.noise.p_value(residual, spare_channels) < REJECTION_LEVEL)
+        independent = not self._problem.model.noise.ridge  # of the errors; a ridge leaves y less than white
         return Term(
             target=Target(model.functional_names, model.h.shape[:-1], model.units),
             approximate=model.approximate,
@@ -146,9 +152,11 @@ class SoundingDesign:
             most_room=self._most_room,
             variance=self._variance,
             gains=self._gains,
+            shared_names=None if self._shared is None else self._shared.names,
+            shared_cov=None if self._shared is None else self._shared.cov,
             misfits=np.array([fit.s2[0], fit.dof, fit.unconstrained[0], fit.rise_dof]),
-            bad_residual=bool(model.noise.p_value(residual, spare_channels) < REJECTION_LEVEL),
-            rejected=fit.any_rejected(),
+            bad_residual=large_residual and independent,
+            rejected=large_residual or fit.any_rejected(),
             posterior=self._posterior(inquiry.data),
             notes=notes + (NO_REFERENCE,) * self._lacks_reference,
         )
@@ -216,9 +224,15 @@ class SoundingDesign:
         return np.array([estimate, np.ravel(self._optimal_estimation.posterior_std) ** 2])
 
 
-def _with_shared_errors(problem: Problem, share: Share) -> LinearModel:
-    effects = shared_effects(problem)
-    if effects is None:
-        return problem.model
-    noise = NoiseWithShared.of(problem.model.noise, effects, 1 / share.of_sum)
-    return problem.model._copy_with(noise=noise)
+def _with_shared_errors(model: LinearModel, shared: SharedErrors | None, share: Share) -> LinearModel:
+    if shared is None:
+        return model
+    multiple = 1 / max(share.of_sum, SMALLEST_SHARE)
+    return model._copy_with(noise=NoiseWithShared.of(model.noise, shared.effects, multiple))
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Of two arrays or tables, with any labels."""
+    if type(one) is not type(other):
+        return False
+    return bool(one.equals(other) if hasattr(one, "equals") else np.array_equal(one, other))

@@ -316,3 +316,43 @@ def test_problems_that_make_no_mean_are_refused():
     for message, problems in cases.items():
         with pytest.raises(sb.InputError, match=message):
             sb.mean_interval(problems)
+
+
+def test_shared_errors_must_be_the_same_in_every_sounding():
+    """With its columns swapped, an error would count as two independent ones, and shorten the interval."""
+    model = nuisance_model()
+    table = pd.DataFrame({"gain": [1.0, 0.0], "shift": [0.0, 0.1]})
+    (first,) = noiseless(model, [0, 0], 1, shared_jacobian=table)
+    for other in (table[["shift", "gain"]], table.set_axis(["shift", "gain"], axis=1)):
+        with pytest.raises(sb.InputError, match="same columns in the same order"):
+            sb.mean_interval([first, replace(first, shared_jacobian=other)])
+    with pytest.raises(sb.InputError, match="another shared_cov"):
+        sb.mean_interval([first, replace(first, shared_cov=[[1, 0.9], [0.9, 1]])])
+    plain = replace(first, shared_jacobian=table.to_numpy(), shared_cov=np.eye(2))
+    assert sb.mean_interval([plain, first]).length == pytest.approx(sb.mean_interval([first] * 2).length)
+
+
+@pytest.mark.parametrize("shared", [None, [1.0, 0.5]])
+@pytest.mark.parametrize("tiny", [1e-190, 1e-320])
+def test_a_vanishing_weight_changes_nothing(shared, tiny):
+    """A Gaussian kernel gives such weights to distant soundings."""
+    problems = noiseless(nuisance_model(), [0, 0], 3, shared_jacobian=shared)
+    result = sb.mean_interval(problems, [1e10, 1e10, tiny])
+    assert result.count == 3
+    assert result.length == pytest.approx(sb.mean_interval(problems[:2]).length)
+
+
+def test_a_mean_of_vanishing_weights_fails_rather_than_lose_its_noise():
+    (good,) = noiseless(nuisance_model(constraints=None), [0, 0], 1)
+    result = sb.mean_interval([replace(good, y=None), good], [1, 1e-170])
+    assert result.status == "failed"
+    assert "next to no weight" in str(result)
+
+
+def test_with_singular_noise_leaving_out_by_the_residual_is_paid_for():
+    """The raised covariance is not the true one, so the residual need not be independent of the errors."""
+    model = sb.LinearModel([[1], [1], [1]], [1], noise_cov=[[1, 1, 0], [1, 1, 0], [0, 0, 1]])
+    problems = [sb.Problem(model, y) for y in [[0, 0, 0]] * 99 + [[5, 5, -5]]]
+    result = sb.mean_interval(problems)
+    over_subsets = np.sqrt(2 * (np.log(np.e * 100) + np.log(100) + 40))
+    assert result.upper == pytest.approx((Z * 10 + over_subsets) / 99 * np.sqrt(0.5), rel=1e-4)
