@@ -70,6 +70,6 @@ def _print_results(results: "files.Results", form: str) -> None:
         from ..files._output import write_csv, write_json
 
         write = write_csv if form == "csv" else write_json
-        write(data_stdout(), results)
+        write(data_stdout(), results, results.assumed)
         for remark in results.remarks():
             print(remark, file=sys.stderr)

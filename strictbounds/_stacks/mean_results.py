@@ -36,10 +36,13 @@ class MeanRow(NamedTuple):
 class Means(Tabular, Mapping[str, MeanResult]):
     """A mapping from each group's label, as text, to its `MeanResult`."""
 
-    def __init__(self, results: dict[str, MeanResult], heading: str | None, notes: Sequence[str]) -> None:
+    def __init__(
+        self, results: dict[str, MeanResult], heading: str | None, notes: Sequence[str], assumed: str
+    ) -> None:
         self._results = results
         self._heading = heading
         self._input_notes = notes
+        self._assumed = assumed
 
     def __getitem__(self, group: str) -> MeanResult:
         return self._results[group]
@@ -74,9 +77,9 @@ class Means(Tabular, Mapping[str, MeanResult]):
         return pd.DataFrame(list(self.rows()), columns=MeanRow._fields)
 
     def write_csv(self, stream: TextIO) -> None:
-        """Every row, with the version of the format."""
-        rows = ((*row, FORMAT_VERSION) for row in self.rows())
-        write_rows(stream, [*MeanRow._fields, "format_version"], rows)
+        """Every row, with the version of the format and the sets that were assumed."""
+        rows = ((*row, FORMAT_VERSION, self._assumed) for row in self.rows())
+        write_rows(stream, [*MeanRow._fields, "format_version", "assumed"], rows)
 
     def write_left_out(self, stream: TextIO) -> None:
         """As CSV, each sounding that is not in its group's mean."""

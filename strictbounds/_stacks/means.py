@@ -179,6 +179,6 @@ def _streamed(
             for outcome in outcomes_in(chunk):
                 outcome.add_to(means[outcome.member.group])
     heading = grouping.by if isinstance(grouping.by, str) else "group"
-    assumed = soundings.settings.assumed.notes
-    results = {group: mean.result(assumed) for group, mean in means.items()}
-    return Means(results, None if grouping.by is None else heading, soundings.notes)
+    assumed = soundings.settings.assumed
+    results = {group: mean.result(assumed.notes) for group, mean in means.items()}
+    return Means(results, None if grouping.by is None else heading, soundings.notes, assumed.statement)

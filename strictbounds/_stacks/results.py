@@ -34,12 +34,15 @@ class Results(Tabular):
         Where the rows were written. They are then read back from there, not held in memory.
     verdict : str
         A plain statement if the data reject the model, else empty.
+    assumed : str
+        The sets that options such as `prior_ellipsoid` added to the file's constraints, else empty.
     """
 
     soundings: int
     draws: int
     output: Path | None
     verdict: str
+    assumed: str
     _summary: Summary
     _records: Callable[[], Iterator[Record]] | None
 

@@ -130,10 +130,11 @@ def _solve_one(
     rows_per_draw = len(results) * len(problem.model.H)
     summary = Summary(keep=max(MAX_KEPT_ROWS, rows_per_draw))
     summary.add(records(), [*_input_notes(soundings), *notes_of(results)])
+    assumed = soundings.settings.assumed.statement
     if target:
-        write_records(target, records(), summary.statuses.total(), overwrite)
+        write_records(target, records(), summary.statuses.total(), overwrite, assumed)
     fit = next(iter(results.values())).fit  # every method has the same one
-    return Results(1, inquiry.draws, target, fit.verdict(), summary, records)
+    return Results(1, inquiry.draws, target, fit.verdict(), assumed, summary, records)
 
 
 def _solve_stack(
@@ -162,13 +163,14 @@ def _solve_stack(
             rows, _ = unpack(chunk)
             yield from rows
 
+    assumed = soundings.settings.assumed.statement
     if target and checkpoint:
         _require_unchanged(checkpoint, _inputs(job, soundings, target))
-        write_records(target, records(), summary.statuses.total(), overwrite)
+        write_records(target, records(), summary.statuses.total(), overwrite, assumed)
         checkpoint.discard()
     draws = job.sample[-1].draw + 1
     verdict = stack_verdict(summary, draws)
-    return Results(len(soundings), draws, target, verdict, summary, None if target else records)
+    return Results(len(soundings), draws, target, verdict, assumed, summary, None if target else records)
 
 
 def _checkpoint_beside(job: StackJob, soundings: Soundings, target: Path) -> Checkpoint:

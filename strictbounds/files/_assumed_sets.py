@@ -71,12 +71,17 @@ class AssumedSets:
         return cls(PriorEllipsoid.of(size), tuple(listed))
 
     @property
-    def notes(self) -> list[str]:
-        """A statement of what was assumed, if anything was."""
+    def statement(self) -> str:
+        """What was assumed; empty if nothing was."""
         claims = [f"the true state lies in {self.ellipsoid}"] if self.ellipsoid else []
         for kind, key, bound in self.norms:
             claims.append(f"{NORMS[kind]} of {'the state' if key is None else key} is at most {bound:g}")
-        return [f"Assumed: {'; '.join(claims)}. {CAVEAT}"] if claims else []
+        return "; ".join(claims)
+
+    @property
+    def notes(self) -> list[str]:
+        """The `statement` with its caveat, if anything was assumed."""
+        return [f"Assumed: {self.statement}. {CAVEAT}"] if self.statement else []
 
 
 def _by_states(given: Any) -> dict[Any, Any]:

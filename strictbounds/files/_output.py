@@ -40,28 +40,28 @@ def require_format(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def write_records(path: Path, records: Iterable[Record], rows: int, overwrite: bool) -> None:
+def write_records(path: Path, records: Iterable[Record], rows: int, overwrite: bool, assumed: str) -> None:
     """Write in the format that the suffix names. The file gets its name only if it holds `rows` rows."""
     suffix = require_format(path)
     with atomic_path(path, overwrite) as scratch, _with_progress(records, rows) as counted:
         if suffix == ".nc":
-            _write_netcdf(scratch, counted)
+            _write_netcdf(scratch, counted, assumed)
         else:
             with scratch.open("w", encoding="utf-8", newline="") as stream:
-                (write_csv if suffix == ".csv" else write_json)(stream, counted)
+                (write_csv if suffix == ".csv" else write_json)(stream, counted, assumed)
         if (written := _count_rows(scratch, suffix)) != rows:
             raise OSError(f"it would hold {written:,} rows in place of {rows:,}")
 
 
-def write_csv(stream: TextIO, records: Iterable[Record]) -> None:
-    """One line for each row, the versions included."""
-    versions = _versions()
-    write_rows(stream, [*Record._fields, *versions], ((*record, *versions.values()) for record in records))
+def write_csv(stream: TextIO, records: Iterable[Record], assumed: str) -> None:
+    """One line for each row, with what holds for the whole run."""
+    of_run = _of_run(assumed)
+    write_rows(stream, [*Record._fields, *of_run], ((*record, *of_run.values()) for record in records))
 
 
-def write_json(stream: TextIO, records: Iterable[Record]) -> None:
+def write_json(stream: TextIO, records: Iterable[Record], assumed: str) -> None:
     """Strict JSON, which has no NaN or infinity: they become null and the texts "±Infinity"."""
-    stream.write(json.dumps(_versions())[:-1] + ', "results": [')
+    stream.write(json.dumps(_of_run(assumed))[:-1] + ', "results": [')
     for i, record in enumerate(records):
         row = dict(zip(Record._fields, map(_json_value, record), strict=True))
         stream.write(f"{',' if i else ''}\n{json.dumps(row)}")
@@ -115,10 +115,14 @@ def _count_rows(path: Path, suffix: str) -> int:
         return sum(1 for _ in stream) - 2  # less the lines that open and close the list
 
 
-def _versions() -> dict[str, Any]:
+def _of_run(assumed: str) -> dict[str, Any]:
     from importlib.metadata import version
 
-    return {"strictbounds_version": version("strictbounds"), "format_version": FORMAT_VERSION}
+    return {
+        "strictbounds_version": version("strictbounds"),
+        "format_version": FORMAT_VERSION,
+        "assumed": assumed,
+    }
 
 
 def _json_value(value: Any) -> Any:
@@ -144,9 +148,9 @@ def _netcdf_file(path: Path, mode: Literal["r", "w"]) -> Iterator[Any]:
         raise OSError(str(error)) from error
 
 
-def _write_netcdf(path: Path, records: Iterator[Record]) -> None:
+def _write_netcdf(path: Path, records: Iterator[Record], assumed: str) -> None:
     with _netcdf_file(path, "w") as file:
-        file.setncatts({"title": "Confidence intervals from strictbounds", **_versions()})
+        file.setncatts({"title": "Confidence intervals from strictbounds", **_of_run(assumed)})
         file.createDimension("row", None)
         batch, start = list(islice(records, ROWS_AT_ONCE)), 0
         for name, kind in _TYPES.items():

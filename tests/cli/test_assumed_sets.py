@@ -1,10 +1,12 @@
 """The options that add curved sets to a file's constraints."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from files_support import NAMES, square_problem, stack, write_npz
 from scipy import stats
 
@@ -68,6 +70,23 @@ def test_each_sounding_gets_its_own_prior_though_they_share_the_rest(run, tmp_pa
     code, out, _ = run("mean", write_npz(tmp_path / "day", stack(5)), "--prior-ellipsoid")
     assert code == 0
     assert "Assumed: " in out
+
+
+@pytest.mark.parametrize("soundings", [1, 3])
+def test_results_files_record_what_was_assumed(run, tmp_path, soundings):
+    path = write_npz(tmp_path / "day", stack(soundings))
+    said = "the true state lies in the prior's ellipsoid of radius 9"
+    for name in ("out.csv", "out.json", "out.nc"):
+        run("solve", path, "--prior-ellipsoid", 9, "-o", tmp_path / name)
+        assert len(sb.files.read_results(tmp_path / name)) == 2 * soundings
+    run("mean", path, "--prior-ellipsoid", 9, "-o", tmp_path / "mean.csv")
+    _, printed, _ = run("solve", path, "--prior-ellipsoid", 9, "--format", "csv")
+    for table in (tmp_path / "out.csv", tmp_path / "mean.csv", io.StringIO(printed)):
+        assert set(pd.read_csv(table)["assumed"]) == {said}
+    assert json.loads((tmp_path / "out.json").read_text())["assumed"] == said
+    with xr.open_dataset(tmp_path / "out.nc") as dataset:
+        assert dataset.assumed == said
+    assert json.loads(run("solve", path, "--format", "json")[1])["assumed"] == ""
 
 
 def test_a_settings_file_can_assume_them(tmp_path):
