@@ -19,7 +19,7 @@ def end_notes(model: LinearModel, scale: Array, caveats: Caveats) -> tuple[str, 
     if caveats.uncertified:
         notes.append(
             f"The data cannot be shown to limit {_ends(model, caveats.uncertified)}: the state can go on "
-            f"for ever in a direction whose effect is of rounding size, and was not shown to be zero. {REMEDY}"
+            f"for ever in a direction whose effect is of rounding size, and not provably zero. {REMEDY}"
         )
     if caveats.widened:
         notes.append(
