@@ -1,5 +1,6 @@
 """Ends for a reference state that slides with the strength of the signal."""
 
+import operator
 from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from .._model.arrays import Array, Indices, Mask
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
 from . import ladder
-from .constrained import ConstrainedSolver, some_draws
+from .constrained import ConstrainedSolver
 from .designing import Plan, plan_by_draw, plan_on_all
 from .intervals import Intervals
 from .noiseless import within_constraints
@@ -34,6 +35,31 @@ class Stretch(NamedTuple):
     first: int
     own: int
     last: int
+
+
+class Blend(NamedTuple):
+    """All that the ends in a stretch need, apart from y."""
+
+    below: Plan
+    above: Plan
+    products: tuple[Array, Array, Array]  # of their weights u and v: u'u, u'v and v'v
+    q: Array
+    caveats: Caveats  # of every rung in the stretch, as are the fallbacks
+    fallbacks: int
+
+    def floors(self, y: Array, share: Array, noise_scale: Array) -> Floors:
+        """The ends w'y − q‖w‖ − bias, at this `share` of the way up. Rounding is yet to be charged."""
+        below, above = (plan.floors(plan.design, y, noise_scale=0.0) for plan in (self.below, self.above))
+        rest = 1 - share
+        with np.errstate(invalid="ignore"):  # an end that either rung lacks is NaN or infinite
+            mixed = Floors(*(rest * low + share * high for low, high in zip(below, above, strict=True)))
+        return mixed._replace(values=mixed.values - self.q * noise_scale * self._std(share))
+
+    def _std(self, share: Array) -> Array:
+        """‖(1 − share)·u + share·v‖. Where its terms could cancel, it is a bound on that."""
+        start, overlap, finish = self.products
+        rest = 1 - share
+        return np.sqrt(rest**2 * start + 2 * rest * share * np.maximum(overlap, 0.0) + share**2 * finish)
 
 
 class SlidingReference(ConstrainedSolver):
@@ -56,13 +82,13 @@ class SlidingReference(ConstrainedSolver):
         table = np.full((len(Floors._fields), len(usable), 2 * len(self.model.H)), np.nan)
         caveats = Caveats()
         fallbacks = 0
-        for stretch, draws in self._stretches(data, usable):
-            own_data, own_limits = some_draws(data, limits, draws)
-            plans = {rung: self._plan(rung, own_limits) for rung in range(stretch.first, stretch.last + 2)}
-            table[:, draws] = self._mixed(stretch, plans, own_data, scale[draws])
-            for plan in plans.values():
-                caveats |= plan.ends.caveats
-                fallbacks += plan.ends.fallbacks
+        progress = self._path.progress(data)
+        for stretch, draws in self._stretches(progress, usable):
+            blend = self._blend(stretch, None if limits is None else (limits[0][draws], limits[1][draws]))
+            share = ladder.shares_at(progress[draws, None], stretch.own)
+            table[:, draws] = blend.floors(data.coordinates[draws], share, scale[draws, None])
+            caveats |= blend.caveats
+            fallbacks += blend.fallbacks
 
         floors = Floors(*table)
         query = Query(data.coordinates, ladder.greatest_critical_value(self.alpha) * scale[:, None], limits)
@@ -86,10 +112,10 @@ class SlidingReference(ConstrainedSolver):
         """On all of C, whatever the cuts."""
         return inward_path(self.model)
 
-    def _stretches(self, data: ReducedData, usable: Mask) -> list[tuple[Stretch, Indices]]:
+    def _stretches(self, progress: Array, usable: Mask) -> list[tuple[Stretch, Indices]]:
         """The usable draws, in groups that need the same rungs."""
         window = 2 * ladder.noise_radius(self.alpha)
-        segments = ladder.segments_at(self._path.progress(data)[:, None] + [-window, 0.0, window])
+        segments = ladder.segments_at(progress[:, None] + [-window, 0.0, window])
         codes = np.where(usable, segments.sum(axis=1), -1)  # each term grows with S, so the sum fixes all
         groups = [np.flatnonzero(codes == code) for code in sorted(set(codes.tolist()) - {-1})]
         return [(Stretch(*segments[draws[0]].tolist()), draws) for draws in groups]
@@ -109,38 +135,30 @@ class SlidingReference(ConstrainedSolver):
             self._search, model, state, self.alpha, self._cuts.placed_at(state, limits), limits
         )
 
-    def _mixed(self, stretch: Stretch, plans: dict[int, Plan], data: ReducedData, scale: Array) -> Floors:
-        """The ends w'y − q‖w‖ − bias of a group of draws, with rounding yet to be charged."""
+    def _blend(self, stretch: Stretch, limits: Limits | None) -> Blend:
+        make = partial(self._new_blend, stretch, limits)
+        return remembered(self.model, (stretch, self.alpha, self._choice), make) if limits is None else make()
+
+    def _new_blend(self, stretch: Stretch, limits: Limits | None) -> Blend:
+        plans = {rung: self._plan(rung, limits) for rung in range(stretch.first, stretch.last + 2)}
         weights = {rung: self._weights(plan) for rung, plan in plans.items()}
         rates = [
             ladder.turning_rate(weights[segment], weights[segment + 1], self._path.heading, segment)
             for segment in range(stretch.first, stretch.last + 1)
         ]
-        q = ladder.critical_value(self.model.noise, self.alpha, reduce(np.maximum, rates))
-
-        share = ladder.shares_at(self._path.progress(data), stretch.own)[:, None]
-        below, above = (
-            plan.floors(plan.design, data.coordinates, noise_scale=0.0)
-            for plan in (plans[stretch.own], plans[stretch.own + 1])
+        start = weights[stretch.own]
+        finish = weights[stretch.own + 1]
+        return Blend(
+            below=plans[stretch.own],
+            above=plans[stretch.own + 1],
+            products=(np.vecdot(start, start), np.vecdot(start, finish), np.vecdot(finish, finish)),
+            q=ladder.critical_value(self.model.noise, self.alpha, reduce(np.maximum, rates)),
+            caveats=reduce(operator.or_, (plan.ends.caveats for plan in plans.values())),
+            fallbacks=sum(plan.ends.fallbacks for plan in plans.values()),
         )
-        with np.errstate(invalid="ignore"):  # an end that either rung lacks is NaN or infinite
-            mixed = Floors(
-                *((1 - share) * low + share * high for low, high in zip(below, above, strict=True))
-            )
-        std = _norm_of_mixture(weights[stretch.own], weights[stretch.own + 1], share)
-        return mixed._replace(values=mixed.values - q * scale[:, None] * std)
 
     def _weights(self, plan: Plan) -> Array:
         """(draws or 1, 2k, rank)."""
         weights = plan.design.weights
         draws = len(weights) if weights.ndim == 4 else 1
         return weights.reshape(draws, 2 * len(self.model.H), self.model.rank)
-
-
-def _norm_of_mixture(start: Array, finish: Array, share: Array) -> Array:
-    """‖(1 − share)·start + share·finish‖. Where its terms could cancel, it is a bound on that."""
-    rest = 1 - share
-    overlap = np.maximum(np.vecdot(start, finish), 0.0)
-    return np.sqrt(
-        rest**2 * np.vecdot(start, start) + 2 * rest * share * overlap + share**2 * np.vecdot(finish, finish)
-    )

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,11 +19,9 @@ from .._support.errors import InputError
 from .constrained import CONTRADICTION, ConstrainedSolver, some_draws
 from .intervals import Intervals
 from .rejection import goodness_of_fit
+from .remembering import remembered
 
 NO_FIT = "s² exceeds the squared radius, so no allowed state fits the data at this level"
-
-# Each model's latest ball for `Conditional`. `interval` builds a solver for each y, and quantiles are slow.
-_LATEST_BALL: "WeakKeyDictionary[LinearModel, tuple[Any, Ball]]" = WeakKeyDictionary()
 
 
 class StrictBounds(ConstrainedSolver):
@@ -205,13 +202,12 @@ class Conditional(StrictBounds):
     @cached_property
     def _ball(self) -> Ball:
         dimensions = self._search.prepared.program.shape[0]
-        made_for, ball = _LATEST_BALL.get(self.model, (None, None))
-        if ball is None or made_for != (self.alpha, dimensions):
-            noise = self.model.noise
-            face_limits = noise.squared_radius(np.arange(dimensions + 1), self.alpha)
-            ball = Ball(noise.quantile(self.alpha) ** 2, face_limits=face_limits)
-            _LATEST_BALL[self.model] = (self.alpha, dimensions), ball
-        return ball
+        return remembered(self.model, (Ball, self.alpha, dimensions), partial(self._ball_in, dimensions))
+
+    def _ball_in(self, dimensions: int) -> Ball:
+        noise = self.model.noise
+        face_limits = noise.squared_radius(np.arange(dimensions + 1), self.alpha)
+        return Ball(noise.quantile(self.alpha) ** 2, face_limits=face_limits)
 
     def _typical_ball(self, alpha: Array) -> Ball:
         half = self._search.prepared.program.shape[0] // 2

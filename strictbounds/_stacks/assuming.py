@@ -11,11 +11,10 @@ from .._support.errors import InputError
 from ..files._assumed_sets import AssumedSets, PriorEllipsoid
 
 
-def assumed_constraints(
-    assumed: AssumedSets, arrays: dict[str, Any], states: States, prior_from_y: Mask
+def with_assumptions(
+    constraints: Constraints, assumed: AssumedSets, arrays: dict[str, Any], states: States, prior_from_y: Mask
 ) -> Constraints:
-    """`prior_from_y` marks the elements whose prior mean was computed from y."""
-    constraints = Constraints()
+    """`constraints` and the assumed sets. `prior_from_y` marks the prior means that were computed from y."""
     for kind, elements, bound in assumed.norms:
         constraints &= getattr(Constraints, kind)(bound, elements)
     if assumed.ellipsoid:

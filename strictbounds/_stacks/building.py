@@ -17,7 +17,7 @@ from .._support.errors import InputError
 from ..files._settings import NOISE_ROLES, TEXT_ROLES, Settings
 from ..files._source import is_vector, texts
 from . import jpl
-from .assuming import assumed_constraints
+from .assuming import with_assumptions
 from .label_order import require_one_order_of_entries
 from .trimming import AXES, state_labels, with_flags, without_bad_channels, without_padding
 
@@ -115,8 +115,8 @@ class Builder:
         lower = self.settings.bound("lower", arrays.get("lower"), states, self.names_vary)
         upper = self.settings.bound("upper", arrays.get("upper"), states, self.names_vary)
         rows = {role: arrays.get(role) for role in ("A", "b", "A_eq", "b_eq")}
-        assumed = assumed_constraints(self.settings.assumed, arrays, states, self._priors_from_y(states))
-        return Constraints(lower, upper, **rows) & assumed
+        stated = Constraints(lower, upper, **rows)
+        return with_assumptions(stated, self.settings.assumed, arrays, states, self._priors_from_y(states))
 
     def _prior_depends_on_y(self, model: LinearModel) -> bool:
         """A reference matters only through its distance to the constraints, so free elements do not count."""

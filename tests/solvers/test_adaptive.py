@@ -238,3 +238,12 @@ def test_remembered_designs_do_not_keep_a_model_alive():
 def test_bad_arguments_are_refused(options, message):
     with pytest.raises(sb.InputError, match=message):
         sb.Adaptive(blurred(), **options)
+
+
+def test_a_stretch_is_remembered_for_its_own_level(monkeypatch):
+    model = blurred()
+    y = model.simulate(np.ones(model.p), rng=0)
+    wanted = {alpha: sb.interval(blurred(), y, alpha).length for alpha in (0.05, 0.32)}
+    assert {alpha: sb.interval(model, y, alpha).length for alpha in wanted} == wanted
+    monkeypatch.delattr(ladder, "critical_value")
+    assert {alpha: sb.interval(model, y, alpha).length for alpha in wanted} == wanted
