@@ -69,12 +69,28 @@ def add_problem_arguments(
     _add_assumptions(parser.add_argument_group("assuming more about the true state"))
 
 
+class _OptionalSize(argparse.Action):
+    """Stores a size that may be left out, and notices when FILE has been taken for it."""
+
+    def __call__(self, parser: Any, arguments: Any, size: Any, option: str | None = None) -> None:
+        if arguments.file is None and size is not True:
+            try:
+                float(size.strip().removesuffix("%"))
+            except ValueError:
+                parser.error(
+                    f"{option} took {size!r} as its size, which is a radius or a share such as 99%. "
+                    f"If that is FILE, put it before {option}"
+                )
+        setattr(arguments, self.dest, size)
+
+
 def _add_assumptions(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--prior-ellipsoid",
         metavar="SIZE",
         nargs="?",
         const=True,
+        action=_OptionalSize,
         help="it lies in an ellipsoid of the file's own prior: of this radius, as in 5, or holding this "
         "share of the prior, as in 99%%; by default 99.9%%",
     )

@@ -122,3 +122,15 @@ def test_priors_that_jpl_takes_from_y_stay_out_of_the_ellipsoid(reference):
     assert len(free)
     assert all("albedo" in name.lower() or "brdf" in name.lower() for name in free)
     assert problem.reference is not None
+
+
+@pytest.mark.parametrize("command", ["solve", "mean", "explain", "coverage"])
+def test_a_file_that_is_taken_for_the_size_is_named(run, capsys, command):
+    with pytest.raises(SystemExit, match="2"):
+        run(command, "--prior-ellipsoid", "one.npz")
+    assert "took 'one.npz' as its size" in capsys.readouterr().err
+
+
+def test_a_size_may_come_before_the_file(run, tmp_path):
+    path = write_npz(tmp_path / "one", square_problem())
+    assert run("solve", "--prior-ellipsoid", "99%", path) == run("solve", path, "--prior-ellipsoid", "99%")
