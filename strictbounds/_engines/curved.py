@@ -125,7 +125,8 @@ class CurvedSearch:
             states[left] = np.where(np.isnan(answers.values[0])[:, None], np.nan, answers.centres)
             left = left[~self._cones.hold(states[left]) & ~np.isnan(answers.values[0])]
         residuals = batch.y - states @ program.K.T
-        fits = Fits(states, np.vecdot(residuals, residuals), contradictory)
+        with np.errstate(over="ignore"):  # as for the data of a reference that lies very far outside C
+            fits = Fits(states, np.vecdot(residuals, residuals), contradictory)
         for row in left.tolist():
             self._fit_by_cones(batch.take([row]), size, row, fits)
         return fits
@@ -196,7 +197,8 @@ class CurvedSearch:
         data, ball, limits, _ = request
         weights, floors = affine_floors(self._prepared, ends, np.arange(len(allowed)), limits)
         radius = np.sqrt(np.maximum(allowed, 0.0))[:, None]
-        noise = radius * np.sqrt(np.vecdot(weights, weights))
+        with np.errstate(over="ignore", invalid="ignore"):  # weights that overflow prove no finite end
+            noise = radius * np.sqrt(np.vecdot(weights, weights))
         values = floors.values + np.vecdot(weights, data.coordinates[:, None]) - noise
         stated = np.sqrt(ball.allowance + np.zeros(len(allowed)))[:, None]
         margins, caveats = margins_below(self._prepared, values, Query(data.coordinates, stated, limits))

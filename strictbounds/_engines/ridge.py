@@ -66,6 +66,7 @@ class Ridge:
         states, weights = self._minimisers(y, allowed, costs)
         return states, weights, self.tilts_for(weights @ self._K - costs[:, None])
 
+    @np.errstate(over="ignore", invalid="ignore")  # a proposal that is not finite is passed over
     def _minimisers(self, y: Array, allowed: Array, costs: Array) -> tuple[Array, Array]:
         """The states and the weights. Those are not finite where the ball holds no state."""
         centred = y - self._K[:, : self._own] @ self._centre

@@ -43,6 +43,8 @@ class Covariance:
     def from_matrix(cls, value: Any, name: str, size: int, labels: Labels = None) -> Self:
         """From a full matrix, which is judged as a correlation so that units do not matter."""
         matrix = require_finite(aligned(value, name, labels, axes=(0, -1)), name)
+        if size == 1 and matrix.size == 1:
+            matrix = matrix.reshape(1, 1)
         if matrix.shape != (size, size):
             raise InputError(f"{name} must have shape ({size}, {size}), but has shape {matrix.shape}")
         std = frozen(np.sqrt(_require_positive(matrix.diagonal(), f"the diagonal of {name}")))

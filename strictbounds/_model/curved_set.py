@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._support.errors import InputError
 from .arrays import EPSILON, Array, Mask
 from .linear_systems import MEMBERSHIP_TOLERANCE
 from .polyhedron import Polyhedron
@@ -12,6 +13,18 @@ from .state_set import StateSet
 from .states import States
 
 INSIDE = 1 - 1e-7  # states that are handed out keep within this size, whatever an optimiser's tolerance
+EXTENTS = (1e-280, 1e280)  # beyond these, sums of an extent or of its inverse could overflow
+
+
+def require_workable(extents: list[float], name: str) -> None:
+    """Refuse a set that is too small or too large for floating point."""
+    least, greatest = EXTENTS
+    for extent in extents:
+        if not least <= extent <= greatest:
+            raise InputError(
+                f"{name} is {extent:g}, but must lie between {least:g} and {greatest:g}. Change the units "
+                "of the state, or use A_eq to fix it, or leave out a bound that is to have no effect"
+            )
 
 
 class CurvedSet(StateSet):
@@ -36,7 +49,8 @@ class CurvedSet(StateSet):
 
     def size(self, x: Array) -> Array:
         """The factor by which the set would have to grow to hold the state, or each row of states."""
-        return np.linalg.norm((x @ self.rows.T - self.centre) @ self.gauge.T, self.order, axis=-1)
+        with np.errstate(over="ignore", invalid="ignore"):  # a state far outside gets no finite size
+            return np.linalg.norm((x @ self.rows.T - self.centre) @ self.gauge.T, self.order, axis=-1)
 
     def size_in_cvxpy(self, x: Any) -> Any:
         """`size`, for a cvxpy expression."""
@@ -47,8 +61,10 @@ class CurvedSet(StateSet):
     def contains(self, x: Array) -> Mask:
         """Whether the state, or each row of states, lies in the set, up to rounding."""
         x = np.asarray(x)
-        terms = np.abs(x) @ np.abs(self.rows).T @ np.abs(self.gauge).sum(axis=0)
-        return self.size(x) <= 1 + MEMBERSHIP_TOLERANCE + 4 * EPSILON * terms
+        size = self.size(x)
+        with np.errstate(over="ignore"):
+            terms = np.abs(x) @ np.abs(self.rows).T @ np.abs(self.gauge).sum(axis=0)
+        return np.isfinite(size) & (size <= 1 + MEMBERSHIP_TOLERANCE + 4 * EPSILON * terms)
 
     def in_cvxpy(self, x: Any) -> list[Any]:
         """One bound on a norm, a little tighter so that an optimiser's answer is a member."""

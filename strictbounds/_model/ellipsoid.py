@@ -8,7 +8,7 @@ import numpy as np
 from .._support.errors import InputError
 from .arrays import EPSILON, Array, as_positive, as_rows, as_vector, frozen
 from .covariance import Covariance
-from .curved_set import CurvedSet
+from .curved_set import CurvedSet, require_workable
 from .polyhedron import Polyhedron
 from .states import States
 
@@ -23,6 +23,8 @@ class Ellipsoid(CurvedSet):
         self.centre = frozen(as_vector(centre, "the ellipsoid's centre", len(chosen), labels, broadcast=True))
         self.covariance = Covariance.from_matrix(cov, "the ellipsoid's cov", len(chosen), labels)
         self.radius = as_positive(radius, "the ellipsoid's radius")
+        extents = [self.radius * std for std in self.covariance.std.tolist()]
+        require_workable(extents, "the ellipsoid's radius times a standard deviation")
         self.rows = frozen(np.eye(states.size)[chosen])
         self._chosen = chosen
         self._rounding = 4 * (len(chosen) + 4) * EPSILON  # of a sum, and of the Cholesky factor

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .arrays import EPSILON, Array, frozen
-from .curved_set import CurvedSet
+from .curved_set import CurvedSet, require_workable
 from .polyhedron import Polyhedron
 from .states import States
 
@@ -19,6 +19,7 @@ class NormBall(CurvedSet):
     """‖rows·x‖ <= bound, in the norm of order 1 or 2. `name` says what that norm measures."""
 
     def __init__(self, rows: Array, bound: float, order: int, name: str) -> None:
+        require_workable([bound], f"the bound on {name}")
         self.rows = frozen(rows)
         self.centre = np.zeros(len(rows))
         self.gauge = np.eye(len(rows)) / bound
