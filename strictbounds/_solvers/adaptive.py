@@ -1,6 +1,7 @@
 """The default method: an affine interval, cut by the conditional one."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +17,14 @@ from .centring import central_reference
 from .constrained import ConstrainedSolver, Cuts, CuttableSolver, some_draws
 from .intervals import Intervals
 from .prior_optimized import PriorOptimized
+from .remembering import remembered
 from .sliding import SlidingReference
 from .strict_bounds import Conditional
+from .witnesses import witnesses_for
 
 CONDITIONAL_SHARE = 0.1  # of α
 AFFINE_SHARE = 1 - CONDITIONAL_SHARE
+LEAST_FOR_WITNESSES = 16  # draws; fewer do not repay their set-up
 REPLACED = "Where the affine ends crossed or missed the conditional interval, that interval is given."
 
 
@@ -70,11 +74,13 @@ class Adaptive(CuttableSolver):
         if self._textbook:
             return self._conditional.find_ends(data, limits, noise_scale)
         affine = self._affine.find_ends(data, limits, noise_scale)
-        if noise_scale is None:
-            conditional = self._conditional_around(affine, data, limits)
-        else:
-            conditional = self._conditional.find_ends(data, limits, noise_scale)
-        return _intersection(affine, conditional)
+        if noise_scale is not None:
+            return _intersection(affine, self._conditional.find_ends(data, limits, noise_scale))
+        if limits is None and len(data.outside) >= LEAST_FOR_WITNESSES:
+            uncut = self._out_of_reach(affine, data)
+            if uncut.any():
+                return self._cut_in_some(affine, data, ~uncut)
+        return _intersection(affine, self._conditional_around(affine, data, limits))
 
     def widened_ends(self, data: ReducedData, side: Any, noise_scale: Array) -> tuple[Array, Array]:
         """The ends for noise that is `noise_scale` times as large; NaN where that is not above 1."""
@@ -102,6 +108,27 @@ class Adaptive(CuttableSolver):
         """Those of the affine part, which is the shorter at its reference."""
         return self._affine.typical_lengths(data, AFFINE_SHARE * alpha, limits)
 
+    def _out_of_reach(self, affine: Intervals, data: ReducedData) -> Mask:
+        """The draws whose conditional interval is shown to hold the affine one."""
+        witnesses = witnesses_for(self.model)
+        if witnesses is None:
+            return np.zeros(len(data.outside), dtype=bool)
+        z = self.model.noise.quantile(self._conditional.alpha)
+        found = witnesses.found_for(affine.lower, affine.upper, data.coordinates, z)
+        return found if affine.crossed is None else found & ~affine.crossed.any(axis=1)
+
+    def _cut_in_some(self, affine: Intervals, data: ReducedData, draws: Mask) -> Intervals:
+        """The intersection in these draws, and the affine ends in the others."""
+        whole = replace(affine, fit=partial(self.find_fit, data), crossed=None)
+        if not draws.any():
+            return whole
+        crossed = None if affine.crossed is None else affine.crossed[draws]
+        part = replace(affine, lower=affine.lower[draws], upper=affine.upper[draws], crossed=crossed)
+        cut = _intersection(part, self._conditional_around(part, data.select(draws), None))
+        whole.lower[draws] = cut.lower
+        whole.upper[draws] = cut.upper
+        return replace(whole, fallbacks=cut.fallbacks, notes=cut.notes)
+
     def _conditional_around(self, affine: Intervals, data: ReducedData, limits: Limits | None) -> Intervals:
         """The conditional ends, followed beyond the affine ones only where they are to replace them."""
         found = self._conditional.find_ends_within(affine.lower, affine.upper, data, limits)
@@ -117,7 +144,7 @@ def _affine_solver(
     model: LinearModel, reference: Array | None, alpha: float, engine: str
 ) -> ConstrainedSolver:
     if reference is None:
-        reference = central_reference(model, alpha)
+        reference = remembered(model, (central_reference, alpha), partial(central_reference, model, alpha))
     if reference is None:
         return SlidingReference(model, alpha, engine)
     return PriorOptimized(model, reference, alpha, engine, bias_aware=True)

@@ -13,6 +13,7 @@ from scipy import optimize, stats
 import strictbounds as sb
 from strictbounds._engines.cones import Cones
 from strictbounds._solvers.centring import central_reference
+from strictbounds._solvers.witnesses import witnesses_for
 
 C = sb.Constraints
 SEEDS = st.integers(0, 10**6)
@@ -345,3 +346,97 @@ def test_a_real_sounding_is_covered_on_the_edge_of_its_prior(reference, alpha):
     error = 4 * np.sqrt(alpha * (1 - alpha) / 4000)
     np.testing.assert_allclose(coverage["affine"], 1 - alpha, atol=error)
     np.testing.assert_allclose(coverage["default"], 1 - 0.9 * alpha, atol=error)
+
+
+@pytest.mark.parametrize("channels", [4, 8])
+@pytest.mark.parametrize("kind", ["ellipsoid", "ellipsoid, signs"])
+def test_only_values_in_the_version_2_interval_of_the_box_have_witnesses(kind, channels):
+    rng = np.random.default_rng(0)
+    constraints, _, x = stated_twice(kind, rng)
+    model = sb.LinearModel(
+        5 * rng.normal(size=(channels, P)), np.ones(P), noise_std=1, constraints=constraints
+    )
+    y = model.simulate(x, 400, rng=0) + rng.normal(size=(400, channels)) * np.linspace(0, 10, 400)[:, None]
+    in_box = sb.OneAtATime(model.replace(constraints=model.constraints.outer))
+    ends = in_box.solve_reduced(data := model.compression.reduce(y))
+
+    def found(share):
+        values = (ends.lower + share * ends.length)[:, None]
+        return witnesses_for(model).found_for(values, values, data.coordinates, stats.norm.ppf(0.975))
+
+    assert found(0.5).sum() > 20
+    assert not found(-1e-6).any()
+    assert not found(1 + 1e-6).any()
+
+
+@pytest.mark.parametrize("radius", [0.5, 10.0])
+@pytest.mark.parametrize("towards", [0.0, -1.0])
+def test_leaving_the_cut_out_of_a_batch_changes_no_end(radius, towards):
+    rng = np.random.default_rng(1)
+    ellipsoid = C.ellipsoid(1, np.eye(3) + 0.5, radius) & C(lower=0)
+    model = sb.LinearModel(
+        rng.normal(size=(4, 3)), [[1, 1, 1], [1, -1, 0]], noise_std=1, constraints=ellipsoid
+    )
+    y = model.simulate(np.ones(3), 60, rng=0) + rng.normal(size=(60, 4)) * np.linspace(0, 6, 60)[:, None]
+    y[7, 0] = np.nan
+    solver = sb.Adaptive(model, np.ones(3) + towards)
+    whole = solver.solve_reduced(model.compression.reduce(y))
+    parts = [solver.solve_reduced(model.compression.reduce(few)) for few in np.split(y, 6)]
+    for name in ("lower", "upper"):
+        np.testing.assert_allclose(
+            getattr(whole, name), np.vstack([getattr(part, name) for part in parts]), atol=1e-9
+        )
+    assert whole.status.tolist() == np.vstack([part.status for part in parts]).tolist()
+    assert list(whole.reasons) == [7]
+
+
+def test_most_draws_of_a_real_sounding_need_no_cut(reference, monkeypatch):
+    problem = sb.load(reference / "oco2_ocean.npz", prior_ellipsoid=True)
+    searched = []
+    search = sb.Conditional.find_ends_within
+    monkeypatch.setattr(
+        sb.Conditional,
+        "find_ends_within",
+        lambda self, lower, *rest: searched.append(len(lower)) or search(self, lower, *rest),
+    )
+    sb.Adaptive(problem.model).solve(problem.model.simulate(problem.prior_mean, 200, rng=0))
+    assert 0 < sum(searched) < 100
+
+
+def three_states(constraints):
+    K = [[1, 0.5, 0.1], [0.2, 1, 0.3], [0, 0.4, 1]]
+    return sb.LinearModel(K, [1, -1, 1], noise_std=1, constraints=constraints)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("guess", [0.0, 0.5, 1e200])
+@pytest.mark.parametrize("radius", [1e-200, 1e-140])
+def test_a_tiny_ellipsoid_gives_its_own_range(radius, guess):
+    model = three_states(C.ellipsoid(0, np.eye(3), radius))
+    result = sb.interval(model, [1, 2, 1], reference=np.full(3, guess))
+    assert [result.lower / radius, result.upper / radius] == pytest.approx([-(3**0.5), 3**0.5])
+    assert not model.constraints.contains(np.full(3, 1e200))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    "constraints", [C.ellipsoid(1, np.eye(3), 2), C.ellipsoid(1, 1, 1e-200, [0]), C.smooth(1e-200)]
+)
+def test_a_huge_reference_costs_only_length(constraints):
+    model = three_states(constraints)
+    y = model.K @ np.ones(3)
+    result = sb.interval(model, y, reference=[1e200, -1e200, 5e199])
+    widest = sb.Conditional(model, 0.005).solve(y)
+    assert widest.lower - 1e-9 <= result.lower < 1 < result.upper <= widest.upper + 1e-9
+
+
+@pytest.mark.parametrize("size", [1e-310, 1e308])
+def test_a_size_beyond_floating_point_is_refused(size):
+    for constraints in (C.ellipsoid(0, 4 * np.eye(3), size), C.total_variation(size)):
+        with pytest.raises(sb.InputError, match="must lie between 1e-280 and 1e"):
+            three_states(constraints)
+
+
+def test_an_ellipsoid_on_one_element_takes_a_number_as_its_covariance():
+    outer = three_states(C.ellipsoid(1.0, 4.0, 3.0, elements=0)).constraints.outer
+    assert [outer.lower[0], outer.upper[0]] == pytest.approx([-5, 7])
