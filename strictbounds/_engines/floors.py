@@ -98,7 +98,7 @@ def _priced(
     per_blur = np.sqrt(np.vecdot(weights, weights))[:, which]
     if signed.leaks is not None:
         per_blur += signed.leaks
-    return weights.swapaxes(0, 1), Floors(values.T, per_blur.T, (rates * found[:, which]).T)
+    return weights.swapaxes(0, 1), Floors(values.T, per_blur.T, np.where(found[:, which], rates, 0.0).T)
 
 
 def _can_be_squared(weights: Array) -> Mask:

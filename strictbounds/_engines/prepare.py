@@ -21,6 +21,8 @@ from .variables import NO_CUTS, CutMap, Limits, change_variables
 
 WIDEST_PAIR = 1e9  # noise units; limits that are further apart stand for none
 
+LARGEST_STATE = 1e300
+
 _PREPARED: "WeakKeyDictionary[LinearModel, Prepared]" = WeakKeyDictionary()
 
 
@@ -218,6 +220,7 @@ class Prepared:
         G_errors = self._widened(self._variables.errors.rows[:, stay] / self._units / row_size, 0.0)
         return Program(K, G, G_errors), np.concatenate([self._units, 1 / row_size[:, 0]])
 
+    @np.errstate(over="ignore")  # such a cost fails in the engines
     def _signed_costs(self, chosen: slice, departure_costs: Array | float) -> Costs:
         errors = self._variables.errors
         costs = self._widened(self._projection.costs[chosen] / self._units, departure_costs)
@@ -257,8 +260,10 @@ class Prepared:
     def _changes(self, steps: Array, functional: int) -> Array:
         heading = self.gains[functional] / (self._departure_costs[functional, 0] or 1.0)
         departure = steps[:, self.own :].sum(axis=1, keepdims=True) * heading
-        own = steps[:, : self.own] / self._units
-        return own @ self._projection.basis.T + departure @ self._projection.absorbed_basis.T
+        with np.errstate(over="ignore", invalid="ignore"):  # for an element that the data all but miss
+            own = steps[:, : self.own] / self._units
+            changes = own @ self._projection.basis.T + departure @ self._projection.absorbed_basis.T
+        return np.nan_to_num(changes.clip(-LARGEST_STATE, LARGEST_STATE))
 
     def _as_states(self, restated: Array) -> Array:
         basis = self._statement.basis

@@ -31,6 +31,7 @@ def variable_scale(norms: Array, rows: Array, lower: Array, upper: Array, costs:
     return np.divide(1.0, size, out=scale.copy(), where=short & (size > 0))
 
 
+@np.errstate(over="ignore")
 def _borrowed(norms: Array, matrices: list[Array]) -> Array:
     """`norms`, with each variable that the data do not see scaled by the rows that tie it to others."""
     scale = norms.copy()
@@ -58,7 +59,8 @@ def _implied_size(scale: Array, rows: Array, lower: Array, upper: Array) -> Arra
     row, part = np.nonzero(signed > 0)
     for _ in range(p):
         before = extent.copy()
-        np.minimum.at(extent, part, (limits + relief @ extent)[row] / signed[row, part])
+        with np.errstate(over="ignore"):
+            np.minimum.at(extent, part, (limits + relief @ extent)[row] / signed[row, part])
         if (extent >= before / 4).all():
             break
     return np.maximum(extent[:p], extent[p:])

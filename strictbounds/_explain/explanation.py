@@ -9,6 +9,7 @@ import numpy as np
 from .._model.arrays import Array
 from .._model.linear_model import LinearModel
 from .._model.results import IntervalResult
+from .._solvers.noiseless import noiseless_data
 from .._solvers.planning import best_fitting_state, planning_state, pratt_bound, single_functional
 from .._solvers.route import interval
 from .._solvers.strict_bounds import OneAtATime
@@ -128,7 +129,8 @@ def explain(
 def _spreads(model: LinearModel, state: Array, element: Any, alpha: float) -> Array:
     """Round numbers up to about the half-length of the element's own interval; for a pattern, the median."""
     rows = model.states.rows(element, "sweep")
-    reach = np.median(OneAtATime(model.replace(h=rows), alpha).solve(model.predict(state)).length) / 2
+    own = model.replace(h=rows)
+    reach = np.median(OneAtATime(own, alpha).solve_reduced(noiseless_data(own, state)).length) / 2
     if not 0 < reach < np.inf:
         reach = np.median(np.abs(rows @ state)) or 1.0
     return np.array([float(f"{value:.1g}") for value in SWEPT_SHARES * reach])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._support.errors import InputError
 from .._support.interrupts import interruptible
 from .arrays import EPSILON, Array
 from .covariance import Covariance
@@ -14,6 +15,7 @@ from .factorisation import Householder, column_norms, rank_revealing_qr, summing
 from .restating import ExactBasis
 
 CHUNK_ENTRIES = 1 << 18  # a chunk of y stays in the processor's cache
+LARGEST_ROUNDING = 1e-2  # in noise units, for work that has no allowance for it
 CANCELLATION_LIMIT = 1e5  # ‖y‖² − ‖Q'y‖² may lose at most five digits
 
 
@@ -74,6 +76,16 @@ class Compression:
         self.basis = basis
         self.R = (self._noise.whiten(K.T) @ self.Q).T
         return self
+
+    def require_resolved(self, states: Array, subject: str) -> None:
+        """Refuse states so large that the data which they give are lost in the rounding of Kx."""
+        noise_units = EPSILON * (np.abs(states) @ column_norms(self.R)).max(initial=0.0)
+        if noise_units > LARGEST_ROUNDING:
+            raise InputError(
+                f"{subject} too large for double precision: rounding alone moves Kx by {noise_units:.2g} "
+                "times the noise. Centre and scale any axis that the columns of K are built from, or put "
+                "the known part of the state in the offset"
+            )
 
     def least_outside(self, outside: Array) -> Array:
         """The least that these sums of squares can truly be, given the digits that `reduce` may lose."""

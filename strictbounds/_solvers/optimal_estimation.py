@@ -70,6 +70,9 @@ class OptimalEstimation(ReducedSolver):
             raise InputError("optimal estimation needs both prior_mean and prior_cov")
         self.prior_mean = frozen(as_vector(prior_mean, "prior_mean", model.p, model.names))
         self._prior = Covariance.from_matrix(prior_cov, "prior_cov", model.p, model.names)
+        if model.compression.basis is not None:  # these formulas see only the rounded, unrestated K
+            plausible = np.abs(self.prior_mean) + self._prior.std
+            model.compression.require_resolved(plausible, "optimal estimation: the prior's states are")
         # With Σa = SS' and [RS; I] = QT, the posterior covariance is (ST⁻¹)(ST⁻¹)'. No K'K is formed.
         self._qr = interruptibly(5 * model.p**3, _stacked_qr, self._prior, model.compression.R)
         self._root_of_H = self._root(model.H)

@@ -36,6 +36,7 @@ class Experiment:
     def __call__(self, index: int) -> Chunk:
         rows, block, span = self._place(index)
         model, draws = self.plan.model, Draws(self.plan, rows, block, len(span))
+        model.compression.require_resolved(draws.states, "the true states are")
         theta = draws.states @ model.H.T
         # θ is a rounded sum, and an end that sits on a bound is the same sum in another order.
         rounding = model.p * EPSILON * (np.abs(draws.states) @ np.abs(model.H.T))

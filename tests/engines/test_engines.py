@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -235,3 +236,17 @@ print(sb.interval(model, [20, 25], reference=[10, 20]).lower)
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
     assert list(map(float, printed.split())) == pytest.approx([28.15213, 28.10960, 28.10999], abs=1e-5)
+
+
+def test_without_numba_hard_problems_and_walks_from_a_vertex_raise_nothing():
+    program = """
+import sys
+sys.modules["numba"] = None
+import strictbounds as sb
+from hard_problems import draw
+from verdicts import judge
+box = sb.Constraints(0, 2)
+sb.interval(sb.LinearModel([[2, 2, 0], [2, 0, 1]], [-1, 1, 2], noise_std=1, constraints=box), [-1, -1])
+assert not any(verdict.shortfall for seed in (2, 119) for verdict in judge(draw(seed)))
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[1])

@@ -143,3 +143,13 @@ def test_weights_whose_squares_leave_the_doubles_give_no_short_interval(unit, co
     model = sb.LinearModel([[1, 0.5], [0.5, 1]], [unit, unit], noise_std=1, constraints=constraints)
     for result in (sb.interval(model, [20, 25]), sb.PriorOptimized(model, [10, 20]).solve([[20, 25]])):
         assert np.all(result.covers(28.2 * unit) & result.covers(31.8 * unit))
+
+
+def test_what_has_no_allowance_for_rounding_refuses_a_trend_in_unix_time():
+    K, h, centred, _ = unix_trend(20)
+    model = sb.LinearModel(K, h, noise_std=0.01)
+    state = np.linalg.lstsq(K / K[0], 1e4 * centred[:, 0])[0] / K[0]
+    with pytest.raises(sb.InputError, match=r"true states are too large.*Centre and scale"):
+        sb.coverage_study(model, sb.Conditional(model), state, draws=10)
+    with pytest.raises(sb.InputError, match="prior's states are too large"):
+        sb.OptimalEstimation(model, np.zeros(3), np.diag(state**2))

@@ -68,7 +68,7 @@ def _solve_stages(*groups: Any) -> None:
                 return
             misfit = answers.values[0, draw]
             radius2 = task.allowance[draw] + (misfit if task.above_fit else 0.0) if stage else FIT
-            if stage and (radius2 < misfit or math.isnan(radius2)):
+            if stage and (radius2 < misfit or not radius2 >= 0.0):
                 continue
             problem = instance_of(matrices, batch, task, draw, batch.y[draw], cost, cost_errors)
             centre = answers.centres[draw]

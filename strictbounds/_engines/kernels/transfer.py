@@ -90,7 +90,7 @@ def record(t: Tableau, problem: Instance, point: Array, weight: float, radius2: 
     """Store the point at λ = `weight`, with w = (y − Kx)/λ and the rows' multipliers. For a fit, λ is 1."""
     m, q = problem.K.shape
     x, w, multipliers = parts_of(point, m, q)
-    on_cost, on_misfit = (0.0, 1.0) if radius2 == FIT else (1.0, 1.0 / weight)
+    on_cost, on_misfit = (0.0, 1.0) if radius2 == FIT else (1.0, 1.0 / weight if weight else math.inf)
     clear(point)
     point[-1] = radius2
     for slot in range(len(t.value)):

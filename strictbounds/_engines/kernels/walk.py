@@ -40,7 +40,7 @@ def walk(t: Tableau, problem: Instance, point: Array, weight: float, limits: Arr
         blocker, length = first_block(t, min(to_entry, to_finish), iteration > limit // 2)
         if length == math.inf:
             return math.inf
-        spare = blurred(limits[m - k + 1], problem) - tail2
+        spare = blurred(limits[min(m - k + 1, m)], problem) - tail2  # with k = 0, u is empty and none is used
         accepted = min(weight_for(spare, u2) - weight, length) if u2 > 0.0 else 0.0
         if accepted > TIE * weight:
             move(t, accepted, blocker if accepted == length else -1)
