@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._engines.search import Limits
+from .._engines.witnesses import witnesses_for
 from .._model.arrays import Array, Mask, as_vector, frozen
 from .._model.compression import ReducedData
 from .._model.fit import GoodnessOfFit
@@ -20,7 +21,6 @@ from .prior_optimized import PriorOptimized
 from .remembering import remembered
 from .sliding import SlidingReference
 from .strict_bounds import Conditional
-from .witnesses import witnesses_for
 
 CONDITIONAL_SHARE = 0.1  # of α
 AFFINE_SHARE = 1 - CONDITIONAL_SHARE
@@ -110,7 +110,7 @@ class Adaptive(CuttableSolver):
 
     def _out_of_reach(self, affine: Intervals, data: ReducedData) -> Mask:
         """The draws whose conditional interval is shown to hold the affine one."""
-        witnesses = witnesses_for(self.model)
+        witnesses = remembered(self.model, witnesses_for, partial(witnesses_for, self.model))
         if witnesses is None:
             return np.zeros(len(data.outside), dtype=bool)
         z = self.model.noise.quantile(self._conditional.alpha)

@@ -9,7 +9,6 @@ import numpy as np
 from .._model.arrays import Array, Mask
 from .._model.linear_model import LinearModel
 from .._support.interrupts import interruptibly
-from .remembering import remembered
 
 # Ridges, where the bounds are ±1. They decide how often a witness is found, and nothing else.
 FLOOR_RIDGE = 0.1
@@ -21,7 +20,7 @@ def witnesses_for(model: LinearModel) -> "Witnesses | None":
     outer = model.constraints.outer
     if not model.constraints.curved or not np.isfinite([outer.lower, outer.upper]).all():
         return None
-    return remembered(model, Witnesses, lambda: interruptibly(10 * model.p**3, Witnesses, model))
+    return interruptibly(10 * model.p**3, Witnesses, model)
 
 
 class Witnesses:
