@@ -17,7 +17,8 @@ from peers import Peer, faster_backend
 
 import strictbounds as sb
 from strictbounds._solvers.registry import METHODS, make_solver
-from strictbounds.studies._draws import DrawPlan, Draws, seed_from
+from strictbounds._support.sampling import seed_from
+from strictbounds.studies._draws import DrawPlan, Draws
 
 PEER_DRAWS = 1000
 

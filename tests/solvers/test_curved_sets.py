@@ -12,8 +12,8 @@ from scipy import optimize, stats
 
 import strictbounds as sb
 from strictbounds._engines.cones import Cones
+from strictbounds._engines.witnesses import witnesses_for
 from strictbounds._solvers.centring import central_reference
-from strictbounds._solvers.witnesses import witnesses_for
 
 C = sb.Constraints
 SEEDS = st.integers(0, 10**6)
