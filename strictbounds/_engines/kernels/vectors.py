@@ -1,5 +1,6 @@
 """Vector operations. `np.linalg` and slice assignment would add seconds of compiling."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def norm(a: Array) -> float:
     """‖a‖; or Σ|a|, which is no smaller, where the squares may have underflowed."""
     squares = dot(a, a)
     if squares > 1e-280:
-        return squares**0.5
+        return math.sqrt(squares)
     total = 0.0
     for i in range(len(a)):
         total += abs(a[i])
