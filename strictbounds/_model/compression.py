@@ -14,6 +14,7 @@ from .covariance import Covariance
 from .factorisation import Householder, column_norms, rank_revealing_qr, summing_error
 from .restating import ExactBasis
 
+BLAS_TILE = 4
 CHUNK_ENTRIES = 1 << 18  # a chunk of y stays in the processor's cache
 LARGEST_ROUNDING = 1e-2  # in noise units, for work that has no allowance for it
 CANCELLATION_LIMIT = 1e5  # ‖y‖² − ‖Q'y‖² may lose at most five digits
@@ -94,7 +95,12 @@ class Compression:
     @cached_property
     def Q(self) -> Array:
         """(n, rank)."""
-        return self.expand(np.eye(self.rank)).T
+        return self._padded_rows[: self.rank].T
+
+    @cached_property
+    def _padded_rows(self) -> Array:
+        """Q', with rows of zeros up to a count that BLAS multiplies faster."""
+        return self.expand(np.eye(self.rank + -self.rank % BLAS_TILE, self.rank))
 
     def expand(self, coordinates: Array) -> Array:
         """Q times each row: (rows, rank) to whitened channels (rows, n)."""
@@ -139,7 +145,8 @@ class Compression:
         for start in range(0, len(y), step):
             rows = slice(start, start + step)
             white = self._noise.whiten(np.subtract(y[rows], centre, out=scratch[: len(y) - start]), True)
-            inside, total = white @ self.Q, np.vecdot(white, white)
+            inside = (self._padded_rows @ white.T)[: self.rank].T
+            total = np.vecdot(white, white)
             coordinates[rows], outside[rows] = (
                 inside + first,
                 np.maximum(total - np.vecdot(inside, inside), 0.0),
