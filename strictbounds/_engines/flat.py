@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.arrays import Array, Indices, Mask
+from .._model.arrays import EPSILON, Array, Indices, Mask
 from .._model.exact import as_objects, exact, from_objects, is_affordable, null_vectors, rounded
 from .._model.factorisation import column_norms, rank_revealing_qr
 from .projection import eliminate
@@ -43,9 +43,7 @@ class TwinReach:
     slid: Reach
     pinned: Indices
     escaping: Mask
-    return_gains: (
-        Array  # (escaping, 2): what the way back adds to the margin, for each unit of a broken bound
-    )
+    return_gains: Array  # (escaping, 2): what the way back adds to the margin, per unit of a broken bound
 
     def ruler(self, lower: Array, upper: Array) -> Ruler:
         """As `Reach.ruler`."""
@@ -77,7 +75,7 @@ def twin_reach(
     inward = directions[escaping] * np.where(has_lower[escaping], 1.0, -1.0)[:, None]
     blend = common_direction(inward.T)
     speeds = inward @ blend
-    if not (speeds > 1e3 * np.finfo(float).eps * (np.abs(inward) @ np.abs(blend))).all():
+    if not (speeds > 1e3 * EPSILON * (np.abs(inward) @ np.abs(blend))).all():
         return None
     return_gains = 2 * np.outer(1 / speeds, system.weights @ (np.abs(directions) @ np.abs(blend)))
     weights = system.weights.copy()

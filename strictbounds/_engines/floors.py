@@ -18,7 +18,7 @@ from .margins import NOTICEABLE, Query, doubt
 from .prepare import Costs, Prepared
 from .program import Batch, Task
 from .reach import BLUR, SIZE
-from .variables import Limits
+from .variables import Limits, limits_for
 
 
 class Floors(NamedTuple):
@@ -59,7 +59,7 @@ def affine_floors(
         draws = np.flatnonzero(which == row)
         own = replace(ends, values=ends.values[:, [row]], points=ends.points[:, [row]])
         tilted = prepared.tilted(ends.tilts[:, [row]])
-        own_limits = limits[0][draws], limits[1][draws]
+        own_limits = limits_for(limits, draws)
         weights[row], table[:, draws] = _priced(prepared, tilted, own, np.zeros_like(draws), own_limits)
     return weights, Floors(*table)
 

@@ -21,17 +21,12 @@ from .kernels.bound import ROUNDING
 from .projection import Projection
 from .reach import BLUR, SIZE, Reach, Ruler, System, reach_of
 from .statement import Statement
-from .variables import Limits, Variables
+from .variables import Limits, Variables, limits_for
 
 NEGLIGIBLE = 1e-5  # a doubt that is not worth another try
 NOTICEABLE = 1e-2  # one that is worth a note, and a margin for each end
 DOUBT_WEIGHTS = np.array([1.0, 8 * EPSILON])  # about the noise units that each part of a margin costs an end
-FAR_BOUNDS = (
-    1e3,
-    1e7,
-    1e11,
-    math.inf,
-)  # in working units; the data may limit a state better than such bounds do
+FAR_BOUNDS = (1e3, 1e7, 1e11, math.inf)  # in working units; the data may limit a state better than these
 MOST_ROWS = 1000  # of C that help to bound a state
 
 
@@ -44,7 +39,7 @@ class Query(NamedTuple):
 
     def take(self, draws: Any) -> "Query":
         """Some of the draws."""
-        limits = self.limits and (self.limits[0][draws], self.limits[1][draws])
+        limits = limits_for(self.limits, draws)
         radius = self.radius[draws] if np.ndim(self.radius) == 2 else self.radius
         return Query(self.coordinates[draws], radius, limits)
 

@@ -16,7 +16,7 @@ from .meter import metered
 from .prepare import Prepared
 from .program import NO_MARGINS, Answers, Batch, Program, Task
 from .reach import BLUR
-from .variables import Limits
+from .variables import Limits, limits_for
 
 CHUNK_DRAWS = 2048
 CHUNK_BOUNDS = 1 << 19  # where each draw has bounds of its own, on every variable and row
@@ -33,7 +33,7 @@ class Request(NamedTuple):
     def take(self, draws: Indices) -> "Request":
         """Some of the draws."""
         allowance = np.broadcast_to(self.ball.allowance, self.data.outside.shape)[draws]
-        limits = self.limits and (self.limits[0][draws], self.limits[1][draws])
+        limits = limits_for(self.limits, draws)
         ball = self.ball._replace(allowance=allowance, enough=None)
         return Request(self.data.select(draws), ball, limits, self.keep)
 
@@ -120,7 +120,7 @@ def batches(
         if limits is None:
             batch = Batch(y[rows], *prepared.start[1:])
         else:
-            bounds = prepared.bounds((limits[0][rows], limits[1][rows]))
+            bounds = prepared.bounds(limits_for(limits, rows))
             batch, contradictory = feasible_batch(prepared.program, y[rows], *bounds)
             if contradictory.any():
                 ends.contradictory[rows] = contradictory

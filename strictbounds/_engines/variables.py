@@ -1,7 +1,7 @@
 """The first step of preparation: variables in noise units, presolved, with the fixed ones removed."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,11 @@ from .statement import Statement, moved_by
 NO_BOUND = 1e15  # in noise units; data cannot be resolved on this scale, so such a bound is dropped
 
 Limits = tuple[Array, Array]  # the low and high limits of the cuts, each (draws, cuts)
+
+
+def limits_for(limits: Limits | None, draws: Any) -> Limits | None:
+    """The limits of some of the draws, if there are any limits."""
+    return None if limits is None else (limits[0][draws], limits[1][draws])
 
 
 @dataclass(frozen=True, eq=False)

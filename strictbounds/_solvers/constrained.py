@@ -10,6 +10,7 @@ import numpy as np
 from .._engines.dispatch import EngineChoice
 from .._engines.ends import Caveats
 from .._engines.search import Ball, Limits, Search, search_for
+from .._engines.variables import limits_for
 from .._model.arrays import Array, Mask
 from .._model.compression import ReducedData
 from .._model.fit import GoodnessOfFit
@@ -47,7 +48,7 @@ class Cuts:
 
 def some_draws(data: ReducedData, limits: Limits | None, which: Any) -> tuple[ReducedData, Limits | None]:
     """The data and the limits of the chosen draws."""
-    return data.select(which), None if limits is None else (limits[0][which], limits[1][which])
+    return data.select(which), limits_for(limits, which)
 
 
 class CuttableSolver(ReducedSolver):

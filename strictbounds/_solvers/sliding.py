@@ -12,6 +12,7 @@ from .._engines.floors import Floors, margins_below
 from .._engines.inward import InwardPath
 from .._engines.margins import Query
 from .._engines.search import Ball, Limits, search_for
+from .._engines.variables import limits_for
 from .._model.arrays import Array, Indices, Mask
 from .._model.compression import ReducedData
 from .._model.linear_model import LinearModel
@@ -84,7 +85,7 @@ class SlidingReference(ConstrainedSolver):
         fallbacks = 0
         progress = self._path.progress(data)
         for stretch, draws in self._stretches(progress, usable):
-            blend = self._blend(stretch, None if limits is None else (limits[0][draws], limits[1][draws]))
+            blend = self._blend(stretch, limits_for(limits, draws))
             share = ladder.shares_at(progress[draws, None], stretch.own)
             table[:, draws] = blend.floors(data.coordinates[draws], share, scale[draws, None])
             caveats |= blend.caveats
