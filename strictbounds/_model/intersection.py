@@ -44,11 +44,6 @@ class Intersection(StateSet):
         return Polyhedron.intersection([self.flat, *(part.outer for part in self.curved)])
 
     @property
-    def free(self) -> Mask:
-        """The elements that no constraint involves."""
-        return ~self.constrained_elements()
-
-    @property
     def parts(self) -> tuple[StateSet, ...]:
         """The polyhedron, then the others."""
         return self.flat, *self.curved

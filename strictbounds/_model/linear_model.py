@@ -202,7 +202,7 @@ class LinearModel(Immutable):
         plain = self.noise.reduction(self.K, self.offset, self.n)
         if self._folded_from is not None or not len(elements := self._doubtful_elements(plain)):
             return plain
-        basis = exact_basis(self.K, self.noise.std, elements, self.constraints.free)
+        basis = exact_basis(self.K, self.noise.std, elements, ~self.constraints.constrained_elements())
         if basis is None:
             return plain
         return self.noise.reduction(basis.product(self.K), self.offset, self.n).restated(self.K, basis)
@@ -210,7 +210,7 @@ class LinearModel(Immutable):
     def _doubtful_elements(self, compression: Compression) -> Indices:
         if compression.least_pivot > DOUBTFUL:
             return np.zeros(0, np.intp)
-        return doubtful_elements(compression.R, self.n, self.constraints.free)
+        return doubtful_elements(compression.R, self.n, ~self.constraints.constrained_elements())
 
     def _require_noise_independent_of(self, y: Array) -> None:
         """Expected counts may equal their variance. Unlike real ones, they are fractional and fit exactly."""

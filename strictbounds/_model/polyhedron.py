@@ -57,12 +57,6 @@ class Polyhedron(StateSet):
         """How many constraints are not plain bounds. With none, C is a box."""
         return len(self.b) + len(self.b_eq)
 
-    @property
-    def free(self) -> Mask:
-        """The elements that no constraint involves."""
-        unbounded = np.isinf(self.lower) & np.isinf(self.upper)
-        return unbounded & ~self.A.any(axis=0) & ~self.A_eq.any(axis=0) if self.general_rows else unbounded
-
     def inequalities(self) -> tuple[Array, Array]:
         """All of C as one finite system Ax <= b: lower bounds, upper bounds, rows, then equalities twice."""
         unit = np.eye(len(self.lower))

@@ -42,7 +42,8 @@ def test_a_tall_stack_matches_the_unreduced_problem(seed):
     """A small degenerate problem is spread over many channels, with its own noise and offset each time."""
     case = random_case(seed)
     model, rng, C = case.model, case.rng, case.model.constraints
-    assume(model.rank == model.p or not C.free.any())  # spreading rounds dependent free columns apart
+    # Spreading would round dependent free columns apart.
+    assume(model.rank == model.p or C.constrained_elements().all())
     y = model.simulate(case.truth, rng=rng)
     frame = np.linalg.qr(rng.normal(size=(2, TALL, model.n + 1)))[0]
     std, offset = rng.uniform(0.1, 10, (2, TALL)), rng.normal(size=(2, TALL))
