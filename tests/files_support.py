@@ -1,8 +1,12 @@
 """Synthetic problems, and writers for every format that use none of the package's code."""
 
+from contextlib import contextmanager
+
 import h5py
+import joblib
 import netCDF4
 import numpy as np
+import pytest
 import scipy.io
 import scipy.sparse
 
@@ -144,3 +148,17 @@ def write_folder(path, arrays, style=lambda text: text):
         text = "".join(",".join(map(str, np.atleast_1d(row))) + "\n" for row in value)
         (path / f"{name}.csv").write_text(style(text), encoding="utf-8", newline="")
     return path
+
+
+@contextmanager
+def on_dask(folder):
+    """Run joblib on a local cluster. Gives the cluster, and the record of its tasks."""
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder / "dask"}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster,
+        distributed.Client(cluster) as client,
+        distributed.get_task_stream(client) as stream,
+        joblib.parallel_config(backend="dask"),
+    ):
+        yield cluster, stream

@@ -3,8 +3,8 @@
 import io
 from dataclasses import replace
 
+import files_support as support
 import h5py
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,14 +86,7 @@ def test_workers_and_a_dask_cluster_give_the_same_means(tmp_path):
     path = written(tmp_path, stack())
     expected = sb.files.mean_intervals(path, "region", "area").to_pandas()
     assert sb.files.mean_intervals(path, "region", "area", n_jobs=2).to_pandas().equals(expected)
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "dask"}
-    with (
-        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster,
-        distributed.Client(cluster) as client,
-        distributed.get_task_stream(client) as stream,
-        joblib.parallel_config(backend="dask"),
-    ):
+    with support.on_dask(tmp_path) as (_, stream):
         means = sb.files.mean_intervals(path, "region", "area")
     assert stream.data
     assert means.to_pandas().equals(expected)

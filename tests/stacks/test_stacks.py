@@ -5,7 +5,6 @@ from pathlib import Path
 
 import files_support as support
 import h5py
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,15 +161,8 @@ def test_workers_give_the_same_rows(tmp_path, kind):
 
 
 def test_a_dask_cluster_gives_the_same_rows(tmp_path):
-    distributed = pytest.importorskip("distributed")
     path = support.write_netcdf(tmp_path / "day", stack(12))
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "dask"}
-    with (
-        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster,
-        distributed.Client(cluster) as client,
-        distributed.get_task_stream(client) as stream,
-        joblib.parallel_config(backend="dask"),
-    ):
+    with support.on_dask(tmp_path) as (cluster, stream):
         results = sb.files.solve(path, V2)
         words = [
             "solve",
